@@ -25,6 +25,8 @@ struct DatabaseConnector {
   std::unique_ptr<Source> (*open_source)(const Endpoint&, const CancelToken&);
   std::unique_ptr<Sink> (*open_sink)(const Endpoint&, const CancelToken&);
   std::unique_ptr<sql::SinkSession> (*open_session)(const Endpoint&, bool, const CancelToken&) = nullptr;
+  std::unique_ptr<ChangeStream> (*open_stream)(const Endpoint&, const StreamName&,
+                                               const CancelToken&) = nullptr;
 };
 
 constexpr DatabaseConnector databases[] = {
@@ -67,6 +69,15 @@ std::unique_ptr<Sink> open_sink(const Endpoint& destination, const CancelToken& 
   if (is_database(destination.location)) return connector_of(destination).open_sink(destination, cancel);
   if (is_file_destination(destination)) return open_file_sink(destination, cancel);
   return open_delta_sink(destination, cancel);
+}
+
+std::unique_ptr<ChangeStream> open_change_stream(const Endpoint& database, const StreamName& name,
+                                                 const CancelToken& cancel) {
+  const DatabaseConnector& connector = connector_of(database);
+  if (connector.open_stream != nullptr) return connector.open_stream(database, name, cancel);
+  throw Error(ErrorKind::unsupported,
+              fmt::format("the changes of {} databases cannot be captured", quote(connector.scheme)),
+              "load it by a watermark column, or in full");
 }
 
 std::unique_ptr<sql::SinkSession> open_session(const Endpoint& database, bool writes,

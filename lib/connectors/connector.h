@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "task/change_stream.h"
 #include "task/sink.h"
 #include "task/source.h"
 #include "task/task.h"
@@ -21,6 +22,10 @@ std::vector<TableName> fetch_tables(const Endpoint& database, const CancelToken&
 
 std::unique_ptr<Source> open_source(const Endpoint& source, const CancelToken& cancel);
 std::unique_ptr<Sink> open_sink(const Endpoint& destination, const CancelToken& cancel);
+
+/// Connects later. Throws for a database whose changes cannot be captured.
+std::unique_ptr<ChangeStream> open_change_stream(const Endpoint& database, const StreamName& name,
+                                                 const CancelToken& cancel);
 
 /// A session with a database, for tables that are no task's. With `writes` false it creates no file.
 std::unique_ptr<sql::SinkSession> open_session(const Endpoint& database, bool writes,

@@ -37,6 +37,8 @@ struct DestinationState {
   std::string gap;
   /// The columns that take values of any type. The schema leaves them out.
   std::vector<std::string> untyped = {};
+  /// What Sink::save_progress was last given for the task, or null. It may be older than the position.
+  Json progress = {};
 };
 
 /// Rows that change the destination's rows by key. Only the last change to a key counts: the one with the
@@ -52,6 +54,14 @@ struct Merge {
   std::optional<HistoryColumns> history = {};
   int64_t time_micros = 0;
   std::vector<std::string> unversioned = {};
+  /// A change whose `order_by` is below that of the destination's row is late, and does not replace it.
+  bool heeds_stored_order = false;
+  /// With `history`: the columns on offer include `history->start`, of any ordered type, which the end column
+  /// takes too. Then every change counts, in the order of that column and then of the sequence: it starts a
+  /// version there and ends the one before. Of a key's changes with one start, only the last counts.
+  bool keeps_every_version = false;
+  /// With `history`: every version that is current in the destination first ends at `time_micros`.
+  bool ends_all = false;
 
   /// The two columns that end each batch of a merge: a long that orders the changes, and whether the change
   /// is a delete. Neither is ever NULL.
@@ -86,6 +96,8 @@ struct LoadRequest {
   /// The commit of an append also removes the task's rows that have one of these in origin_column::file. Only
   /// for a sink that can_replace_files.
   std::vector<std::string> replaced_files = {};
+  /// See WriteSpec::marks_dropped.
+  bool marks_dropped = false;
 };
 
 /// One worker's part of a load. Destroying it unfinished drops what it wrote.
@@ -185,6 +197,14 @@ class Sink {
 
   /// Throws if the destination cannot take such a load. The transaction must not outlive the sink.
   virtual std::unique_ptr<Transaction> begin(const LoadRequest& request) = 0;
+
+  /// Keeps a small note of the task's durably, outside any commit, so that a source that has moved on without
+  /// a change for this table costs none. False if the sink has no such place.
+  virtual bool save_progress(const Json& /*progress*/) { return false; }
+
+  /// Keeps the number of a table's files bounded while it is loaded again and again. It is cheap when there
+  /// is nothing to do, and may run while another sink loads the table.
+  virtual void compact(const LoadContext& /*context*/) {}
 
   /// The destination's rows. It must exist.
   virtual std::unique_ptr<Source> read_back() = 0;

@@ -49,6 +49,17 @@ struct WatermarkCopy {
   bool is_edited = false;
 };
 
+/// For the changes of a database. Tasks that agree in this and in their database share a stream.
+struct CaptureSpec {
+  /// A slot and a publication that the user has made, or empty.
+  std::string slot = {};
+  std::string publication = {};
+  /// The location where a gateway stages the changes, or empty.
+  std::string staging = {};
+
+  bool operator==(const CaptureSpec&) const = default;
+};
+
 struct ReadSpec {
   ReadMethod method = ReadMethod::full;
   std::string column = {};
@@ -63,6 +74,14 @@ struct ReadSpec {
   std::vector<std::string> key = {};
   FileRules files = {};
   std::optional<WatermarkCopy> copy = {};
+  CaptureSpec capture = {};
+  /// A condition on the source's columns, in the SQL of columns/predicate.h. Other rows are left out, and a
+  /// merge deletes them. Empty takes all.
+  std::string filter = {};
+  /// A merge deletes the rows that meet this condition.
+  std::string deleted_when = {};
+  /// If set, a watermark's merge also deletes the keys that the source no longer has, at most this often.
+  std::optional<double> key_sync_seconds = {};
 };
 
 enum class WriteMode {
@@ -99,6 +118,11 @@ struct WriteSpec {
   HistoryColumns history = {};
   /// A destination's column takes a wider type when the source's has one; see columns/widen.h.
   bool widens = false;
+  /// For upsert and scd2, the destination's columns that order a key's changes; see Merge::order_by. The
+  /// history columns of scd2 then take their values, as a struct if there are several.
+  std::vector<std::string> sequence_by = {};
+  /// A column that the source has dropped is marked as inactive, and cannot come back without a refresh.
+  bool marks_dropped = false;
 
   bool merges() const { return mode == WriteMode::upsert || mode == WriteMode::scd2; }
 };
@@ -150,6 +174,25 @@ struct TaskPolicy {
   bool booleans_as_numbers = false;
 };
 
+/// An hour of the week's days in which a refresh may start.
+struct RefreshWindow {
+  int start_hour = 0;
+  /// 0 is Monday. Empty for every day.
+  std::vector<int> days = {};
+  std::string time_zone = "UTC";
+};
+
+/// When a task loads its source afresh, and replaces the destination's rows in one commit.
+struct RefreshSpec {
+  /// This run asks for it. The request is kept with the position until it is met.
+  bool is_requested = false;
+  /// The user has agreed to lose what the source no longer has: earlier versions, or cleaned files' rows.
+  bool discards_history = false;
+  std::optional<RefreshWindow> window = {};
+  /// If set, a gap asks for a refresh by itself, unless the last one was less than so many hours ago.
+  std::optional<double> automatic_after_hours = {};
+};
+
 /// One source object, one destination, a way to read and a way to write. Every dialect compiles to these.
 struct Task {
   Endpoint source;
@@ -166,6 +209,9 @@ struct Task {
   bool is_invalid = false;
   /// The `Id` of the control table's row that it was made from.
   std::optional<int64_t> row = {};
+  /// Source columns to leave out, where `columns` is empty.
+  std::vector<std::string> excluded = {};
+  RefreshSpec refresh = {};
 };
 
 /// Throws a config error for a name that is no mode.
