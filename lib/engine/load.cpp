@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connectors/sql/pool.h"
 #include "definitions/job.h"
+#include "engine/merge_plan.h"
 #include "engine/new_files.h"
 #include "engine/repeat.h"
 #include "engine/transfer.h"

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/time.h"
 #include "columns/format.h"
 #include "columns/schema_changes.h"
 #include "task/file_set.h"
@@ -179,44 +178,6 @@ MappedSchema map_schema(const Task& task, const Schema& source) {
     if (!is_mapped[i]) add(i, {});
   }
   return mapped;
-}
-
-std::optional<Merge> plan_merge(const Task& task, const Schema& source, const MappedSchema& mapped,
-                                const std::vector<std::string>& source_key) {
-  if (!task.write.merges()) return std::nullopt;
-  const auto stored_name = [&](const std::string& name) {
-    const auto origin = std::find(mapped.origins.begin(), mapped.origins.end(), find_field(source, name));
-    return origin == mapped.origins.end() ? "" : mapped.fields[origin - mapped.origins.begin()].name;
-  };
-  Merge merge{.keys = task.write.keys, .time_micros = now_micros()};
-  for (std::string& key : merge.keys)
-    key = mapped.fields[require_field(mapped.fields, key, "key column")].name;
-  if (merge.keys.empty())
-    std::transform(source_key.begin(), source_key.end(), std::back_inserter(merge.keys), stored_name);
-  if (merge.keys.empty() || std::count(merge.keys.begin(), merge.keys.end(), "") > 0) {
-    throw Error(ErrorKind::config, "merging needs a key, and no primary key of the source is copied",
-                "name the key's columns with --key, or in the job's upsertSettings");
-  }
-  if (task.read.method == ReadMethod::watermark) merge.order_by = stored_name(task.read.column);
-  if (task.write.mode == WriteMode::scd2) merge.history = task.write.history;
-  for (size_t i = 0; i < mapped.fields.size(); ++i) {
-    if (mapped.origins[i] >= source.size()) merge.unversioned.push_back(mapped.fields[i].name);
-  }
-  return merge;
-}
-
-void protect_history(const Task& task, const MappedSchema& mapped, const Schema& destination) {
-  if (task.write.mode != WriteMode::upsert) return;
-  const auto is_only_stored = [&](const std::string& name) {
-    return find_field(destination, name) && !find_field(mapped.fields, name);
-  };
-  for (const HistoryColumns& history : {HistoryColumns(), HistoryColumns{"Valid_From", "Valid_To"}}) {
-    if (!is_only_stored(history.start) || !is_only_stored(history.end)) continue;
-    throw Error(ErrorKind::destination,
-                fmt::format("the destination keeps history in {}, which an upsert would throw away",
-                            quote_all({history.start, history.end})),
-                "load it with --mode scd2, or upsert into another table");
-  }
 }
 
 Schema known_types(const Task& task, const Schema& destination) {

@@ -42,14 +42,6 @@ std::vector<std::string> replaced_files(const OpenTask& open, const Pass& pass);
 
 MappedSchema map_schema(const Task& task, const Schema& source);
 
-/// How the task's rows change the destination's; none if they are only added. Throws if it has no key.
-std::optional<Merge> plan_merge(const Task& task, const Schema& source, const MappedSchema& mapped,
-                                const std::vector<std::string>& source_key);
-
-/// Refuses an upsert into a table that scd2 loads have filled, where it would replace all of a key's
-/// versions.
-void protect_history(const Task& task, const MappedSchema& mapped, const Schema& destination);
-
 /// The types that a source which has to guess should take, by source name: those that the task maps its
 /// columns to, else those that the destination already has.
 Schema known_types(const Task& task, const Schema& destination);
