@@ -18,7 +18,7 @@ Json describe(const Connection& connection) {
                        {"origin", connection.from_environment ? "environment" : "state"}});
 }
 
-int add(const Arguments& arguments, Context& context) {
+int add_connection(const Arguments& arguments, Context& context) {
   const std::string name = arguments.text("NAME");
   const std::string url = arguments.text("URL");
   context.connections.add(name, url == "-" ? std::string(trim(read_input(url, context.cancel))) : url);
@@ -29,7 +29,7 @@ int add(const Arguments& arguments, Context& context) {
   return exit_done;
 }
 
-int list(const Arguments& /*arguments*/, Context& context) {
+int list_connections(const Arguments& /*arguments*/, Context& context) {
   std::vector<Json> lines;
   for (const Connection& connection : context.connections.list()) lines.push_back(describe(connection));
   context.print_list(lines, {"name", "origin", "url"});
@@ -74,7 +74,7 @@ int test(const Arguments& arguments, Context& context) {
   return code;
 }
 
-int remove(const Arguments& arguments, Context& context) {
+int remove_connection(const Arguments& arguments, Context& context) {
   if (context.connections.remove(arguments.text("NAME"))) return exit_done;
   throw Error(ErrorKind::config,
               fmt::format("the state file has no connection {}", quote(redact(arguments.text("NAME")))),
@@ -93,14 +93,14 @@ Command connections_command() {
                            "Add or replace a connection",
                            {},
                            {name, {"URL", "PATH", "a URL or a path, or - to read it from stdin"}},
-                           add},
-                          {"list", "List the connections, without their passwords", {}, {}, list},
+                           add_connection},
+                          {"list", "List the connections, without their passwords", {}, {}, list_connections},
                           {"test",
                            "Try a connection, or all of them",
                            {},
                            {{.name = "NAME", .value = "NAME", .help = name.help, .optional = true}},
                            test},
-                          {"remove", "Remove a connection", {}, {name}, remove}}};
+                          {"remove", "Remove a connection", {}, {name}, remove_connection}}};
 }
 
 }  // namespace inlet::cmd

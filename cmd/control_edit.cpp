@@ -215,7 +215,7 @@ Json read_objects(const Arguments& arguments) {
   return row;
 }
 
-int add(const Arguments& arguments, Context& context) {
+int add_rows(const Arguments& arguments, Context& context) {
   const Changes changes(arguments, arguments.all("CHANGE"), context);
   const Json objects = read_objects(arguments);
   std::vector<GivenRow> given = {{Role::main, objects}};
@@ -350,7 +350,7 @@ Cells changed(const Cells& old, const GivenRow& given, Role role, const Changes&
   return row;
 }
 
-int set(const Arguments& arguments, Context& context) {
+int set_cells(const Arguments& arguments, Context& context) {
   std::vector<std::string> ids;
   std::vector<std::string> assignments;
   for (const char* name : {"ID", "CHANGE"}) {
@@ -375,7 +375,7 @@ int set(const Arguments& arguments, Context& context) {
   });
 }
 
-int remove(const Arguments& arguments, Context& context) {
+int remove_rows(const Arguments& arguments, Context& context) {
   Chooser chooser(arguments, arguments.all("ID"));
   std::vector<GivenRow> given = {{chooser.role(), Json::object()}};
   if (chooser.empty()) given = read_stdin(context, "an Id, --table or --all");
@@ -402,7 +402,7 @@ Command control_add_command() {
           {"inlet control-table add --source @shop --table sales.orders --sink @lake --watermark updated_at",
            "inlet control-table add --connection LS_Sql ServerName=db1 DatabaseName=shop"},
           objects + row_parameters() + place_parameters(),
-          add};
+          add_rows};
 }
 
 Command control_set_command() {
@@ -419,7 +419,7 @@ Command control_set_command() {
            "inlet control-table set --table 'sales.*' TaskId=5 "
            "CopyActivitySettings.enableSkipIncompatibleRow=true"},
           changing + choice_parameters() + row_parameters() + place_parameters(),
-          set};
+          set_cells};
 }
 
 Command control_remove_command() {
@@ -428,7 +428,7 @@ Command control_remove_command() {
                            .help = "a row's Id (default: JSON on stdin)",
                            .repeats = true,
                            .optional = true}};
-  return {"remove", "Remove rows", {}, ids + choice_parameters() + place_parameters(), remove};
+  return {"remove", "Remove rows", {}, ids + choice_parameters() + place_parameters(), remove_rows};
 }
 
 }  // namespace inlet::cmd

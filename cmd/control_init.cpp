@@ -233,7 +233,7 @@ class Interview {
   std::map<std::string, std::vector<std::string>> answers_;
 };
 
-int init(const Arguments& arguments, Context& context) {
+int init_control_table(const Arguments& arguments, Context& context) {
   const bool is_bare = std::ranges::none_of(
       init_parameters(), [&](const Parameter& parameter) { return arguments.has(parameter.name); });
   if (is_bare && is_terminal(STDIN_FILENO) && isatty(STDERR_FILENO) == 1)
@@ -249,7 +249,7 @@ Command control_init_command() {
           {"inlet control-table init --source @shop --sink lake/ --watermark updated_at",
            "inlet control-table init --sql postgres --control-table meta.MainControlTable"},
           init_parameters(),
-          init};
+          init_control_table};
 }
 
 }  // namespace inlet::cmd

@@ -61,7 +61,7 @@ int export_rows(const Arguments& arguments, Context& context) {
   return exit_done;
 }
 
-int list(const Arguments& arguments, Context& context) {
+int list_rows(const Arguments& arguments, Context& context) {
   const std::unique_ptr<control_table::Store> store = open_store(read_place(arguments), context);
   const std::vector<std::string>& patterns = arguments.all("--table");
   std::vector<Json> lines;
@@ -147,7 +147,7 @@ Command control_table_command() {
                        importing + place_parameters(),
                        import_files},
                       {"export", "Print both tables as JSON Lines", {}, place_parameters(), export_rows},
-                      {"list", "List the rows", {}, listing + place_parameters(), list},
+                      {"list", "List the rows", {}, listing + place_parameters(), list_rows},
                       control_add_command(),
                       control_set_command(),
                       control_remove_command()}};

@@ -131,7 +131,7 @@ void write_item(const std::string& folder, const std::string& content) {
                IfExists::keep);
 }
 
-int init(const Arguments& arguments, Context& context) {
+int init_copy_job(const Arguments& arguments, Context& context) {
   const copyjob::InitRequest request{{arguments.text("SOURCE")},
                                      arguments.all("--table"),
                                      arguments.get("--lakehouse").value_or("lakehouse"),
@@ -191,7 +191,7 @@ Command copyjob_command() {
           .examples = {"inlet copyjob validate Nightly.CopyJob --connect",
                        "inlet copyjob init @shop Nightly.CopyJob --watermark updated_at"},
           .subcommands = {{"validate", "Report every fault of a definition", {}, validating, validate},
-                          {"init", "Write a definition for a live source", {}, drafting, init}}};
+                          {"init", "Write a definition for a live source", {}, drafting, init_copy_job}}};
 }
 
 }  // namespace inlet::cmd

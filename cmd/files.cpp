@@ -19,7 +19,7 @@ void list_job(const Arguments& arguments, Context& context, const FileStateVisit
     list_task_files(task, context.state, context.connections, context.cancel, visit);
 }
 
-int list(const Arguments& arguments, Context& context) {
+int list_files(const Arguments& arguments, Context& context) {
   // There may be millions.
   constexpr size_t printed_at_once = 10'000;
   std::vector<Json> states;
@@ -60,7 +60,7 @@ Command files_command() {
       .summary = "Look at the files that have been loaded",
       .examples = {"inlet files list lake/events",
                    "inlet autoload landing lake/events --options events.json --plan | inlet files list -"},
-      .subcommands = {{"list", "List each file's state", {}, job, list}}};
+      .subcommands = {{"list", "List each file's state", {}, job, list_files}}};
 }
 
 }  // namespace inlet::cmd

@@ -8,14 +8,14 @@
 namespace inlet::cmd {
 namespace {
 
-const std::vector<std::string> shown_members = {"id", "started", "status", "tasks", "rows_written", "job"};
+const std::vector<std::string> run_members = {"id", "started", "status", "tasks", "rows_written", "job"};
 
-int list(const Arguments& arguments, Context& context) {
-  context.print_list(fetch_runs(context.state, arguments.count("--limit", 1).value_or(20)), shown_members);
+int list_runs(const Arguments& arguments, Context& context) {
+  context.print_list(fetch_runs(context.state, arguments.count("--limit", 1).value_or(20)), run_members);
   return exit_done;
 }
 
-int show(const Arguments& arguments, Context& context) {
+int show_run(const Arguments& arguments, Context& context) {
   const std::string id = arguments.text("ID");
   const std::optional<Json> run = fetch_run(context.state, id);
   if (!run) {
@@ -23,7 +23,7 @@ int show(const Arguments& arguments, Context& context) {
                 id.empty() ? "there has been no run yet" : fmt::format("there is no run {}", quote(id)),
                 "`inlet runs list` shows those of this state file");
   }
-  context.print_list({*run}, shown_members);
+  context.print_list({*run}, run_members);
   if (context.json) return exit_done;
   const std::vector<Json>& reports = (*run)["reports"].items();
   print("\n");
@@ -54,8 +54,8 @@ Command runs_command() {
                            "List runs, newest first",
                            {},
                            {{"--limit", "N", "list at most N runs (default: 20)"}},
-                           list},
-                          {"show", "Show one run with its tasks' reports", {}, {id}, show}}};
+                           list_runs},
+                          {"show", "Show one run with its tasks' reports", {}, {id}, show_run}}};
 }
 
 }  // namespace inlet::cmd

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <string>
 #include <vector>
+#include "base/text.h"
 
 namespace inlet {
 namespace {
-
-constexpr size_t npos = std::string_view::npos;
 
 bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
 

@@ -8,8 +8,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 /// Those of S3, Google Cloud Storage, CloudFront and Azure's shared access signatures.
 bool is_signing_parameter(const std::string& name) {
   constexpr std::string_view names[] = {

@@ -7,21 +7,13 @@
 #include "base/text.h"
 
 namespace inlet {
-namespace {
-
-Error wrong_value(std::string_view name, std::string_view value, std::string_view expected) {
-  return {ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(value)),
-          fmt::format("give {}", expected)};
-}
-
-}  // namespace
 
 std::optional<std::string> OptionReader::take(std::string_view name) {
   if (std::ranges::find(known_, name) == known_.end()) known_.emplace_back(name);
   std::optional<std::string> found;
   std::erase_if(unread_, [&](const auto& option) {
     if (!equals_ignoring_case(option.first, name)) return false;
-    if (found && found != option.second) throw wrong_value(name, option.second, "the option only once");
+    if (found && found != option.second) throw wrong_option(name, option.second, "give the option only once");
     found = option.second;
     return true;
   });
@@ -31,7 +23,8 @@ std::optional<std::string> OptionReader::take(std::string_view name) {
 std::optional<std::string> OptionReader::take(std::string_view name, std::string_view alias) {
   std::optional<std::string> value = take(name);
   std::optional<std::string> other = take(alias);
-  if (value && other && value != other) throw wrong_value(alias, *other, fmt::format("only {}", quote(name)));
+  if (value && other && value != other)
+    throw wrong_option(alias, *other, fmt::format("give only {}", quote(name)));
   return value ? std::move(value) : std::move(other);
 }
 
@@ -40,7 +33,7 @@ std::optional<bool> OptionReader::take_bool(std::string_view name) {
   if (!text) return std::nullopt;
   if (equals_ignoring_case(*text, "true")) return true;
   if (equals_ignoring_case(*text, "false")) return false;
-  throw wrong_value(name, *text, "true or false");
+  throw wrong_option(name, *text, "give true or false");
 }
 
 std::optional<int64_t> OptionReader::take_count(std::string_view name) {
@@ -49,7 +42,7 @@ std::optional<int64_t> OptionReader::take_count(std::string_view name) {
   int64_t count = 0;
   const auto [end, fault] = std::from_chars(text->data(), text->data() + text->size(), count);
   if (fault != std::errc() || end != text->data() + text->size() || count < 0) {
-    throw wrong_value(name, *text, "a whole number");
+    throw wrong_option(name, *text, "give a whole number");
   }
   return count;
 }
@@ -62,6 +55,11 @@ void OptionReader::finish(std::string_view subject) const {
               meant            ? fmt::format("did you mean {}?", quote(*meant))
               : known_.empty() ? "leave it out"
                                : fmt::format("the options are {}", join(known_, ", ")));
+}
+
+Error wrong_option(std::string_view name, std::string_view value, std::string hint) {
+  return {ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(value)),
+          std::move(hint)};
 }
 
 }  // namespace inlet

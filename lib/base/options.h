@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+
 namespace inlet {
 
 using Options = std::map<std::string, std::string>;
@@ -34,5 +36,7 @@ class OptionReader {
   Options unread_;
   std::vector<std::string> known_;
 };
+
+Error wrong_option(std::string_view name, std::string_view value, std::string hint);
 
 }  // namespace inlet

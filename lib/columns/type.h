@@ -51,6 +51,7 @@ struct Type {
 
   bool is_integer() const { return id >= TypeId::int8 && id <= TypeId::int64; }
   bool is_float() const { return id == TypeId::float32 || id == TypeId::float64; }
+  bool is_exact_number() const { return is_integer() || id == TypeId::decimal; }
   bool is_wide_decimal() const { return id == TypeId::decimal && precision > narrow_precision_max; }
   bool is_bytes() const { return id == TypeId::string || id == TypeId::binary; }
   bool is_timestamp() const { return id == TypeId::timestamp || id == TypeId::timestamp_ntz; }

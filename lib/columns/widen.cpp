@@ -10,7 +10,6 @@ Type as_decimal(const Type& type) {
   return type.is_integer() ? Type::decimal(type.id == TypeId::int64 ? 20 : 10, 0) : type;
 }
 
-bool is_exact_number(const Type& type) { return type.is_integer() || type.id == TypeId::decimal; }
 bool fits_double(const Type& type) {
   return type.is_float() || (type.is_integer() && type.id != TypeId::int64);
 }
@@ -23,7 +22,7 @@ std::optional<Type> widened(const Type& known, const Type& seen) {
   if (known.is_integer() && seen.is_integer()) return std::max(known.id, seen.id);
   if (fits_double(known) && fits_double(seen)) return TypeId::float64;
   if (is_local_time(known) && is_local_time(seen)) return TypeId::timestamp_ntz;
-  if (!is_exact_number(known) || !is_exact_number(seen)) return std::nullopt;
+  if (!known.is_exact_number() || !seen.is_exact_number()) return std::nullopt;
   const Type a = as_decimal(known);
   const Type b = as_decimal(seen);
   const int scale = std::max(a.scale, b.scale);

@@ -8,8 +8,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 size_t find_closing_brace(std::string_view text, size_t from) {
   size_t at = text.find('}', from);
   while (at != npos && text.substr(at).starts_with("}}")) at = text.find('}', at + 2);

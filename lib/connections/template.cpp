@@ -12,8 +12,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 /// `{name}`, from its first brace to just after its last.
 struct Placeholder {
   size_t start;

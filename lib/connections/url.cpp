@@ -14,7 +14,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr char masked = masked_reference;
 
 struct Span {

@@ -11,8 +11,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string::npos;
-
 /// With '/' between its names and at neither end. Faults are reported at `node`.
 std::string as_path(const std::string& text, const Node& node) {
   // Were it sent to a web server, that would decode it.

@@ -22,7 +22,7 @@ constexpr size_t newest_count = 1000;
 /// New files wait no longer than this for old ones to be cleaned away.
 constexpr double watching_clean_seconds = 0.1;
 
-constexpr StartHints hints = {
+constexpr StartHints file_hints = {
     .gap =
         "count the files now present as loaded with --adopt, start again with `inlet watermark reset`, or "
         "remove the table to load it afresh",
@@ -159,7 +159,7 @@ class NewFiles : public Reading {
                                   ? Takeover::allow_duplicates
                                   : settings_.takeover;
     const auto follow = [&](const DestinationState& state) {
-      start_ = choose_start(open_, state, saved.has_value(), takeover, hints, findings_);
+      start_ = choose_start(open_, state, saved.has_value(), takeover, file_hints, findings_);
       FileChain chain = start_.from == Start::From::position ? *saved : FileChain();
       // Another run may have loaded them since.
       if (chain.head != chain_.head) skipped_.clear();

@@ -77,7 +77,7 @@ WatermarkState adopt(const PassInput& input, const Field& column) {
   return state;
 }
 
-constexpr StartHints hints = {
+constexpr StartHints watermark_hints = {
     .gap =
         "carry on from the rows that it has now with --adopt, choose a value with `inlet watermark set`, "
         "or remove the table to load it afresh",
@@ -167,8 +167,8 @@ WatermarkStart usual_start(const PassInput& input, const Field& column, std::opt
                            Takeover takeover) {
   const SourceIdentity& source = input.open.identity;
   const ReadSpec& read = input.open.task.read;
-  const Start start =
-      choose_start(input.open, input.destination, saved.has_value(), takeover, hints, input.context.findings);
+  const Start start = choose_start(input.open, input.destination, saved.has_value(), takeover,
+                                   watermark_hints, input.context.findings);
   if (start.from == Start::From::destination) return {.state = adopt(input, column), .adopted = true};
   if (start.from == Start::From::nothing) {
     if (!read.start || start.adopts)

@@ -9,8 +9,6 @@
 namespace inlet::files {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 struct DatePart {
   std::string_view word;
   std::string_view pattern;

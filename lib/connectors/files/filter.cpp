@@ -25,8 +25,7 @@ std::optional<int64_t> take_time(OptionReader& options, std::string_view name) {
   if (!text) return std::nullopt;
   ParsedTimestamp time;
   if (parse_timestamp(with_plain_offset(*text), time)) return time.micros;
-  throw Error(ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(*text)),
-              "give a time such as 2026-03-01T10:00:00Z");
+  throw wrong_option(name, *text, "give a time such as 2026-03-01T10:00:00Z");
 }
 
 }  // namespace

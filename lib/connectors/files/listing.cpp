@@ -10,8 +10,6 @@
 namespace inlet {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 /// Whether a name is one that writers give to a file that is not complete yet.
 bool is_temporary(std::string_view path) {
   constexpr std::string_view endings[] = {".tmp",       ".temp",       ".part",     ".partial",

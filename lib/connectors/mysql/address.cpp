@@ -10,8 +10,6 @@
 namespace inlet::mysql {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 Error malformed() {
   return {ErrorKind::config, "the MySQL URL is malformed",
           "write mysql://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE, with any @ / ? % in a part as "

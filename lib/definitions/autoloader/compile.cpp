@@ -24,11 +24,6 @@ constexpr std::string_view queue_options =
     "tenantId "
     "clientId clientSecret projectId subscription client clientEmail privateKey privateKeyId";
 
-Error wrong_value(std::string_view name, std::string_view value, std::string_view expected) {
-  return {ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(value)),
-          fmt::format("give {}", expected)};
-}
-
 /// Such as "10g", in powers of 1024 as in Spark.
 std::optional<uint64_t> parse_bytes(std::string_view text) {
   const std::string lowered = to_lower(trim(text));
@@ -74,7 +69,7 @@ class Compiler {
     if (!text) return std::nullopt;
     const std::optional<int64_t> micros = parse_span(*text);
     if (!micros || (*micros == 0 && !may_be_zero))
-      throw wrong_value(name, *text, "a span of time such as '14 days'");
+      throw wrong_option(name, *text, "give a span of time such as '14 days'");
     return static_cast<double>(*micros) / micros_per_second;
   }
 
@@ -108,7 +103,7 @@ class Compiler {
     constexpr std::string_view incremental = "cloudFiles.useIncrementalListing";
     if (const std::string word = to_lower(given_.take(incremental).value_or("auto"));
         word != "auto" && word != "true" && word != "false")
-      throw wrong_value(incremental, word, "auto, true or false");
+      throw wrong_option(incremental, word, "give auto, true or false");
     rules_.skips_existing = given_.take_bool("cloudFiles.includeExistingFiles") == false;
     rules_.skips_corrupt = given_.take_bool("ignoreCorruptFiles") == true;
     rules_.skips_missing = given_.take_bool("ignoreMissingFiles") == true;
@@ -120,12 +115,12 @@ class Compiler {
     constexpr std::string_view files = "cloudFiles.maxFilesPerTrigger";
     constexpr std::string_view bytes = "cloudFiles.maxBytesPerTrigger";
     if (const std::optional<int64_t> count = given_.take_count(files)) {
-      if (*count == 0) throw wrong_value(files, "0", "a number above 0");
+      if (*count == 0) throw wrong_option(files, "0", "give a number above 0");
       rules_.batch_files_max = std::min<int64_t>(*count, INT32_MAX);
     }
     if (const std::optional<std::string> text = given_.take(bytes)) {
       rules_.batch_bytes_max = parse_bytes(*text).value_or(0);
-      if (rules_.batch_bytes_max == 0) throw wrong_value(bytes, *text, "a size such as 10g");
+      if (rules_.batch_bytes_max == 0) throw wrong_option(bytes, *text, "give a size such as 10g");
     }
   }
 
@@ -162,7 +157,7 @@ class Compiler {
     } else if (equals_ignoring_case(mode, "DELETE")) {
       rules_.clean = FileRules::Clean::remove;
     } else if (!equals_ignoring_case(mode, "OFF")) {
-      throw wrong_value(name, mode, "OFF, DELETE or MOVE");
+      throw wrong_option(name, mode, "give OFF, DELETE or MOVE");
     }
     rules_.retention_seconds = retention.value_or(rules_.retention_seconds);
     if (rules_.clean == FileRules::Clean::remove && rules_.retention_seconds <= 7 * 86'400)

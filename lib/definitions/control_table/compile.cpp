@@ -18,8 +18,6 @@
 namespace inlet::control_table {
 namespace {
 
-constexpr size_t npos = std::string::npos;
-
 /// One JSON column of a row.
 struct Settings {
   Settings(const Cells& row, std::string_view column)

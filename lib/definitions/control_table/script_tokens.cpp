@@ -9,7 +9,6 @@ namespace inlet::control_table {
 namespace {
 
 using Kind = Token::Kind;
-constexpr size_t npos = std::string_view::npos;
 
 bool is_word_byte(char c) {
   return is_letter(c) || is_digit(c) || c == '_' || c == '#' || c == '$' || c == '@' ||

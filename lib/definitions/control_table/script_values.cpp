@@ -19,7 +19,7 @@ struct Step {
   std::optional<size_t> index = {};
 };
 
-std::vector<Step> parse_path(std::string_view whole) {
+std::vector<Step> parse_json_path(std::string_view whole) {
   std::string_view path = trim(whole.substr(std::min(whole.find('$'), whole.size())));
   const Error fault(ErrorKind::data, fmt::format("{} is not a JSON path", quote(whole)), "write it as $.key");
   if (path.empty()) throw Error(fault);
@@ -111,7 +111,8 @@ std::optional<Json> call_json(const std::string& name, const std::vector<Json>& 
   if (name == "json_modify" && arguments.size() == 3) {
     if (document.is_null()) return Json();
     if (!is_nested(document)) throw Error(ErrorKind::data, "JSON_MODIFY is given text that is not JSON");
-    return Json(modified(document, parse_path(path), arguments[2], path.substr(0, path.find('$'))).dump());
+    return Json(
+        modified(document, parse_json_path(path), arguments[2], path.substr(0, path.find('$'))).dump());
   }
   if (arguments.size() > 2) return std::nullopt;
   const Json found = follow_path(document, path);
@@ -150,7 +151,7 @@ std::string text_of_value(const Json& value) { return is_nested(value) ? value.d
 
 Json follow_path(const Json& document, std::string_view path) {
   const Json* found = &document;
-  for (const Step& step : parse_path(path)) {
+  for (const Step& step : parse_json_path(path)) {
     if (step.index && (!found->is_array() || *step.index >= found->items().size())) return {};
     found = step.index ? &found->items()[*step.index] : &(*found)[step.key];
   }

@@ -9,13 +9,6 @@
 namespace inlet::csv {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
-Error wrong_option(std::string_view name, std::string_view value, std::string hint) {
-  return {ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(value)),
-          std::move(hint)};
-}
-
 std::optional<char> take_character(OptionReader& options, std::string_view name,
                                    std::optional<char> fallback) {
   const std::optional<std::string> given = options.take(name);

@@ -8,8 +8,6 @@
 namespace inlet::csv {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 /// What psql, sqlcmd and SQL*Plus end with; a Markdown fence; the end-of-file mark of DOS.
 bool is_trailer(std::string_view line) {
   line = trim(line);

@@ -12,7 +12,6 @@
 namespace inlet::csv {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 /// How far to look for a value that settles a notation, where the first rows leave it in doubt.
 constexpr size_t proof_bytes = size_t{1} << 20;
 

@@ -11,7 +11,6 @@ namespace {
 
 constexpr size_t sniff_bytes = size_t{128} << 10;
 constexpr size_t title_rows_max = 30;
-constexpr size_t npos = std::string_view::npos;
 
 /// The window's next `bytes`, and whether the file ends within them.
 std::pair<std::string_view, bool> look_ahead(Window& window, size_t bytes) {

@@ -10,11 +10,6 @@ namespace {
 /// A footer is looked for only near the end of a file.
 constexpr uint64_t skip_footer_max = 100;
 
-Error wrong_option(std::string_view name, std::string_view value, std::string hint) {
-  return {ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(value)),
-          std::move(hint)};
-}
-
 /// For an option that something else takes.
 bool is_given(OptionReader options, std::string_view name) { return options.take(name).has_value(); }
 

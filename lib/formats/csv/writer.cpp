@@ -9,8 +9,6 @@
 namespace inlet::csv {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 std::string special_bytes(const Dialect& dialect) {
   std::string bytes = "\r\n" + dialect.separator.substr(0, 1) + dialect.line_end.substr(0, 1);
   for (const std::optional<char> mark : {dialect.quote, dialect.escape, dialect.comment}) {

@@ -4,14 +4,13 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace inlet::json {
 namespace {
 
 using namespace std::string_view_literals;
 using Leftovers = SchemaRules::Leftovers;
-
-constexpr size_t npos = std::string_view::npos;
 
 /// Whether a scalar's JSON type is one that Spark reads as the type.
 bool has_form_of(const Type& type, std::string_view text, Token token) {

@@ -8,7 +8,6 @@
 namespace inlet::json {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
 constexpr size_t detect_bytes_min = size_t{1} << 10;
 constexpr size_t detect_bytes_max = size_t{1} << 20;
 

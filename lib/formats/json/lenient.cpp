@@ -9,8 +9,6 @@
 namespace inlet::json {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_mark(char c) {
   return is_space(c) || c == ',' || c == ':' || c == '{' || c == '}' || c == '[' || c == ']';

@@ -9,7 +9,7 @@ namespace inlet::parquet {
 namespace {
 
 /// Values up to this long are copied as one block, into the buffers' slack if need be.
-constexpr size_t short_max = 32;
+constexpr size_t short_copy_max = 32;
 
 /// Bytes a value, or 0 if they vary. Not for booleans.
 size_t width_of(const SchemaElement& leaf) {
@@ -19,8 +19,8 @@ size_t width_of(const SchemaElement& leaf) {
 }
 
 void copy_value(char* to, const char* from, size_t size) {
-  std::memcpy(to, from, short_max);
-  if (size > short_max) std::memcpy(to, from, size);
+  std::memcpy(to, from, short_copy_max);
+  if (size > short_copy_max) std::memcpy(to, from, size);
 }
 
 void check_room(const Column& out, uint64_t more_bytes) {

@@ -157,13 +157,13 @@ class NumberDictionary final : public Dictionary {
 };
 
 constexpr size_t key_words = 3;
-constexpr size_t short_max = key_words * sizeof(uint64_t);
+constexpr size_t short_key_max = key_words * sizeof(uint64_t);
 using Words = std::array<uint64_t, key_words>;
 
 /// For each length, the bits of a key that belong to the value.
 constexpr auto key_masks = [] {
-  std::array<Words, short_max + 1> masks{};
-  for (size_t length = 0; length <= short_max; ++length) {
+  std::array<Words, short_key_max + 1> masks{};
+  for (size_t length = 0; length <= short_key_max; ++length) {
     for (size_t i = 0; i < length; ++i) masks[length][i / 8] |= uint64_t{0xff} << (i % 8 * 8);
   }
   return masks;
@@ -181,12 +181,12 @@ class BytesDictionary final : public Dictionary {
       encode_single_bytes({in.bytes(0).data(), in.count}, indices);
     } else if (longest <= sizeof(uint64_t)) {
       for (size_t i = 0; i < in.count; ++i) indices[i] = index_of_short<1>(in.bytes(i));
-    } else if (longest <= short_max) {
+    } else if (longest <= short_key_max) {
       for (size_t i = 0; i < in.count; ++i) indices[i] = index_of_short<key_words>(in.bytes(i));
     } else {
       for (size_t i = 0; i < in.count; ++i) {
         const std::string_view value = in.bytes(i);
-        indices[i] = value.size() <= short_max ? index_of_short<key_words>(value) : index_of_long(value);
+        indices[i] = value.size() <= short_key_max ? index_of_short<key_words>(value) : index_of_long(value);
       }
     }
   }

@@ -80,7 +80,6 @@ void LineCounter::start_near(uint64_t offset) {
 }
 
 void LineCounter::count(std::string_view text) {
-  constexpr size_t npos = std::string_view::npos;
   for (size_t at = text.find('\r'); at != npos; at = text.find('\r', at + 1)) ++line_;
   for (size_t at = text.find('\n'); at != npos; at = text.find('\n', at + 1)) {
     if (at == 0 ? !after_return_ : text[at - 1] != '\r') ++line_;

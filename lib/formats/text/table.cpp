@@ -11,8 +11,6 @@
 namespace inlet::text {
 namespace {
 
-constexpr size_t npos = std::string_view::npos;
-
 struct Settings {
   std::string encoding;
   /// Empty for any of LF, CRLF and CR.

@@ -18,8 +18,7 @@ Rebase take_mode(OptionReader& options, std::string_view name) {
   if (equals_ignoring_case(mode, "CORRECTED")) return Rebase::corrected;
   if (equals_ignoring_case(mode, "LEGACY")) return Rebase::legacy;
   if (equals_ignoring_case(mode, "EXCEPTION")) return Rebase::exception;
-  throw Error(ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(mode)),
-              "give CORRECTED, LEGACY or EXCEPTION");
+  throw wrong_option(name, mode, "give CORRECTED, LEGACY or EXCEPTION");
 }
 
 class RebasingReader : public BatchReader {

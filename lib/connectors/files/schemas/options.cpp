@@ -19,8 +19,7 @@ std::optional<Choice> take_choice(OptionReader& options, std::string_view name,
   for (size_t i = 0; i < choices.size(); ++i) {
     if (equals_ignoring_case(*word, choices[i])) return static_cast<Choice>(i);
   }
-  throw Error(ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(*word)),
-              fmt::format("give one of {}", join(choices, ", ")));
+  throw wrong_option(name, *word, fmt::format("give one of {}", join(choices, ", ")));
 }
 
 template <class Parse>
@@ -35,8 +34,7 @@ auto parse_option(std::string_view name, const std::string& text, Parse parse) {
 std::optional<std::string> take_column_name(OptionReader& options, std::string_view name) {
   std::optional<std::string> column = options.take(name);
   if (column && (column->empty() || !is_utf8(*column)))
-    throw Error(ErrorKind::config, fmt::format("option {} cannot be {}", quote(name), quote(*column)),
-                "give a column's name");
+    throw wrong_option(name, *column, "give a column's name");
   return column;
 }
 
