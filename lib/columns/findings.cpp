@@ -48,6 +48,13 @@ void Findings::warn(std::string message) {
     warnings_.push_back(std::move(message));
 }
 
+void Findings::add(const Findings& other) {
+  const std::scoped_lock lock(other.mutex_);
+  for (const std::string& warning : other.warnings_) warn(warning);
+  for (const auto& [what, counted] : other.tallies_) tally(what, counted.rows, counted.example);
+  for (const auto& [subject, count] : other.changes_) changed(subject.first, subject.second, count);
+}
+
 uint64_t Findings::rows_rejected() const {
   const std::scoped_lock lock(mutex_);
   return rows_rejected_;

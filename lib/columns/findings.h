@@ -64,6 +64,8 @@ class Findings {
   void warn(std::string message);
   /// Counts rows for one line of the report: "3 rows `what`, such as `example`".
   void tally(std::string_view what, uint64_t rows, std::string_view example);
+  /// Takes over all that `other` has found but its bad rows. Throws as `changed` does.
+  void add(const Findings& other);
 
   uint64_t rows_rejected() const;
   std::vector<std::string> warnings() const;

@@ -131,10 +131,13 @@ void select_tables(Job& job, const std::vector<std::string>& patterns) {
     throw Error(ErrorKind::usage, fmt::format("{} has no table {}", quote(job.name), quote(pattern)),
                 meant ? fmt::format("did you mean {}?", quote(*meant)) : "`inlet plan` lists its tasks");
   }
-  std::erase_if(job.tasks, [&](const Task& task) {
-    return std::none_of(patterns.begin(), patterns.end(),
-                        [&](const std::string& pattern) { return names(pattern, task); });
-  });
+  for (Task& task : std::exchange(job.tasks, {})) {
+    if (std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); })) {
+      job.tasks.push_back(std::move(task));
+    } else if (task.read.method == ReadMethod::changes) {
+      job.left_out.push_back(std::move(task));
+    }
+  }
 }
 
 bool names_table(std::string_view pattern, std::string_view schema, std::string_view table) {

@@ -1,48 +1,14 @@
 #include "delta/spill.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
+
+#include "columns/pack.h"
 
 namespace inlet::delta {
 namespace {
 
 constexpr size_t pending_bytes_max = size_t{12} << 20;
-
-bool has_offsets(const Type& type) { return type.width() == 0 && type.id != TypeId::structure; }
-
-void save(const Column& column, Buffer& out) {
-  out.push<uint64_t>(column.size());
-  out.push<uint64_t>(column.data().size());
-  out.push<uint64_t>(column.null_count());
-  out.append(column.data().view());
-  if (has_offsets(column.type())) {
-    out.append(
-        {reinterpret_cast<const char*>(column.offsets().data() + 1), column.size() * sizeof(uint32_t)});
-  }
-  for (uint32_t row = 0; column.null_count() > 0 && row < column.size(); ++row) {
-    if (column.is_null(row)) out.push(row);
-  }
-  for (const Column& child : column.children()) save(child, out);
-}
-
-const char* take(const char*& in, size_t count) { return std::exchange(in, in + count); }
-
-/// Fills an empty column with what save wrote.
-void restore(const char*& in, Column& column) {
-  const auto rows = load<uint64_t>(take(in, 8));
-  const auto bytes = load<uint64_t>(take(in, 8));
-  const auto nulls = load<uint64_t>(take(in, 8));
-  column.data().append({take(in, bytes), bytes});
-  if (has_offsets(column.type())) {
-    std::memcpy(column.extend_offsets(rows), take(in, rows * sizeof(uint32_t)), rows * sizeof(uint32_t));
-  } else {
-    // This only counts the rows, so it serves values of a fixed width too.
-    column.end_struct(rows);
-  }
-  for (uint64_t i = 0; i < nulls; ++i) column.set_null(load<uint32_t>(take(in, 4)));
-  for (Column& child : column.children()) restore(in, child);
-}
 
 }  // namespace
 
@@ -63,7 +29,7 @@ void GroupSpill::add(std::span<const Column* const> columns, std::span<const uin
 
 void GroupSpill::add_to(uint32_t group, std::span<const Column* const> columns) {
   flush();
-  for (const Column* column : columns) save(*column, unwritten_);
+  for (const Column* column : columns) pack(*column, unwritten_);
   chunks_.resize(std::max(chunks_.size(), group + size_t{1}));
   chunks_[group].push_back({file_.size(), unwritten_.size()});
   file_.write(unwritten_.view());
@@ -94,7 +60,7 @@ void GroupSpill::flush() {
     for (size_t i = 0; i < piece.columns.size(); ++i) {
       piece.columns[i].clear();
       piece.columns[i].append_rows(pending_.columns[i], rows);
-      save(piece.columns[i], unwritten_);
+      pack(piece.columns[i], unwritten_);
     }
     chunks_[group].push_back({file_.size() + before, unwritten_.size() - before});
     start += rows.size();
@@ -123,7 +89,7 @@ void GroupSpill::read(uint32_t group, const std::function<void(Batch&)>& visit) 
     file_.read(chunk.offset, chunk.size, bytes.data());
     piece.clear();
     const char* in = bytes.data();
-    for (Column& column : piece.columns) restore(in, column);
+    for (Column& column : piece.columns) unpack(in, column);
     visit(piece);
   }
 }

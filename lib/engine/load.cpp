@@ -70,7 +70,8 @@ class Load {
         cancel_(cancel),
         progress_(progress),
         report_(report),
-        open_(task, environment.connections, cancel) {
+        open_(task, environment.connections, cancel,
+              environment.feed != nullptr ? environment.feed->open_source() : nullptr) {
     report_.task = open_.identity.name;
     check_abilities(task_, *open_.sink);
     add_origin_columns(task_, open_.key);
@@ -110,6 +111,7 @@ class Load {
   bool is_dry() const { return environment_.run == nullptr; }
 
   std::unique_ptr<Reading> begin_reading() {
+    if (environment_.feed != nullptr) return environment_.feed->begin_reading(open_);
     const uint64_t commit_rows = open_.sink->takes_one_commit() ? 0 : environment_.commit_rows;
     if (task_.read.method != ReadMethod::new_files)
       return std::make_unique<PlainReading>(environment_, run_id_, commit_rows);
@@ -236,10 +238,12 @@ class Load {
     if (pass.overwrites() && input.destination.exists) open_.require_sole_writer();
     const MappedSchema mapped = map_schema(task_, input.schema);
     if (!pass.overwrites() || keeps_columns()) protect_history(task_, mapped, input.destination.schema);
-    const auto transaction = open_.sink->begin({mapped.fields, pass.overwrites(), task_.write.partition_by,
-                                                plan_merge(task_, input.schema, mapped, input.source_key),
-                                                task_.read.method != ReadMethod::full, open_.identity.object,
-                                                task_.write.widens, replaced_files(open_, pass)});
+    std::optional<Merge> merge = plan_merge(task_, input.schema, mapped, input.source_key);
+    if (merge) pass.shape_merge(*merge);
+    const auto transaction =
+        open_.sink->begin({mapped.fields, pass.overwrites(), task_.write.partition_by, merge,
+                           task_.read.method != ReadMethod::full, open_.identity.object, task_.write.widens,
+                           replaced_files(open_, pass)});
     const Conformer conformer(input.schema, mapped, transaction->schema(), input.source_key);
     if (is_dry()) {
       conformer.report(findings);

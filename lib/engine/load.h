@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "engine/cores.h"
-#include "engine/pass.h"
+#include "engine/reading.h"
 #include "engine/report.h"
 #include "state/runs.h"
 
@@ -18,6 +18,17 @@ struct TaskProgress {
 };
 
 struct Standby;
+
+/// Takes the place of a task's source and way of reading, where one reader feeds many tasks. Each attempt at
+/// the load calls both once. The feed sees to refreshes itself.
+class Feed {
+ public:
+  virtual ~Feed() = default;
+
+  virtual std::unique_ptr<Source> open_source() = 0;
+  /// `open` outlives the result.
+  virtual std::unique_ptr<Reading> begin_reading(OpenTask& open) = 0;
+};
 
 /// What a run's tasks share.
 struct LoadEnvironment {
@@ -34,6 +45,8 @@ struct LoadEnvironment {
   uint64_t commit_rows;
   /// Null unless the one task that is loaded with this repeats.
   Standby* standby = nullptr;
+  /// Null unless the one task that is loaded with this is fed.
+  Feed* feed = nullptr;
 };
 
 /// Runs one task by the commit protocol, retrying as its policy says. Failures end up in the report.

@@ -299,6 +299,10 @@ BadRow Conformer::bad_row(const Batch& in, uint32_t row, size_t target_index, co
 void Conformer::apply(Batch& in, Batch& out, Findings& findings, const Provenance& provenance) const {
   const size_t rows = in.rows();
   if (rows == 0) return;
+  // A delete need hold only its key.
+  const auto is_delete = [&](uint32_t row) {
+    return out.columns.size() > target_.size() && out.columns.back().value<uint8_t>(row) != 0;
+  };
   std::vector<size_t> moving;
   // Each row that does not fit, and the first column in which it does not.
   std::map<uint32_t, size_t> misfits;
@@ -313,7 +317,7 @@ void Conformer::apply(Batch& in, Batch& out, Findings& findings, const Provenanc
     }
     const Column& from = in.columns[*steps_[i].origin];
     for (uint32_t row = 0; !target_[i].nullable && from.null_count() > 0 && row < rows; ++row) {
-      if (from.is_null(row)) misfits.emplace(row, i);
+      if (from.is_null(row) && !is_delete(row)) misfits.emplace(row, i);
     }
     if (steps_[i].moves && !may_exceed(from, steps_[i].rules.length)) {
       moving.push_back(i);

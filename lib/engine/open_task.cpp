@@ -19,10 +19,11 @@ std::unique_ptr<Sink> open_unless_refused(const Task& task, const Connections& c
 
 }  // namespace
 
-OpenTask::OpenTask(const Task& definition, const Connections& connections, const CancelToken& cancel)
+OpenTask::OpenTask(const Task& definition, const Connections& connections, const CancelToken& cancel,
+                   std::unique_ptr<Source> given)
     : task(definition),
       sink(open_unless_refused(task, connections, cancel)),
-      source(open_source(connections.resolve(task.source), cancel)),
+      source(given ? std::move(given) : open_source(connections.resolve(task.source), cancel)),
       identity(source->identity()),
       reads_files(identity.object.starts_with("files:")) {
   if (task.read.method == ReadMethod::watermark) source = with_watermarks(std::move(source));

@@ -11,8 +11,9 @@ namespace inlet {
 
 /// A task with both its ends open.
 struct OpenTask {
-  /// `cancel` and `definition` must outlive it.
-  OpenTask(const Task& definition, const Connections& connections, const CancelToken& cancel);
+  /// `cancel` and `definition` must outlive it. `given` stands in for the task's source.
+  OpenTask(const Task& definition, const Connections& connections, const CancelToken& cancel,
+           std::unique_ptr<Source> given = nullptr);
 
   /// Refuses to replace rows that another task's position counts on.
   void require_sole_writer() const;

@@ -33,6 +33,8 @@ class Pass {
   virtual void prepare(ScanRequest& /*request*/, Schema& /*scanned*/) const {}
   /// Whether the last of those is a boolean that marks a row as deleted at the source.
   virtual bool marks_deletes() const { return false; }
+  /// Adds to a merge what only the way of reading knows.
+  virtual void shape_merge(Merge& /*merge*/) const {}
 
   /// The pass's files that were loaded before, as FileSet::list gives them. Under
   /// FileRules::Overwrites::replace, the commit removes their old rows.

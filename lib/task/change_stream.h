@@ -83,7 +83,7 @@ class Follower {
   virtual const CapturedTable& table() const = 0;
   /// Only later transactions are wanted.
   virtual const TableMark& mark() const = 0;
-  /// For values that changed and rows that are bad.
+  /// For values that changed and rows that are bad. It never throws.
   virtual Findings& findings() = 0;
 
   /// The table's columns in the batches that follow, and its primary key. It comes before the first batch of
@@ -110,6 +110,12 @@ struct ReadLimits {
   double gather_seconds = 0;
   /// Sooner, after so many changes. 0 for no limit.
   uint64_t rows_max = 0;
+};
+
+/// Thrown by a stream that another process is reading.
+class StreamBusy : public Error {
+ public:
+  explicit StreamBusy(const Error& refusal) : Error(refusal) {}
 };
 
 /// Used by one thread at a time, except where it says otherwise. Errors that will pass are retryable, and the

@@ -56,6 +56,8 @@ struct CaptureSpec {
   std::string publication = {};
   /// The location where a gateway stages the changes, or empty.
   std::string staging = {};
+  /// For how long a table that is stopped, or left out of the runs, makes the source keep its changes.
+  double detach_after_seconds = 3 * 86'400;
 
   bool operator==(const CaptureSpec&) const = default;
 };
