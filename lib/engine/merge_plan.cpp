@@ -24,7 +24,8 @@ std::optional<Merge> plan_merge(const Task& task, const Schema& source, const Ma
     throw Error(ErrorKind::config, "merging needs a key, and no primary key of the source is copied",
                 "name the key's columns with --key, or in the job's upsertSettings");
   }
-  if (task.read.method == ReadMethod::watermark) merge.order_by = stored_name(task.read.column);
+  if (task.read.method == ReadMethod::watermark && !stored_name(task.read.column).empty())
+    merge.order_by = {stored_name(task.read.column)};
   if (task.write.mode == WriteMode::scd2) merge.history = task.write.history;
   for (size_t i = 0; i < mapped.fields.size(); ++i) {
     if (mapped.origins[i] >= source.size()) merge.unversioned.push_back(mapped.fields[i].name);

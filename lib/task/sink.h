@@ -46,22 +46,35 @@ struct DestinationState {
 struct Merge {
   /// NULL in a key equals NULL.
   std::vector<std::string> keys;
-  /// A column, or empty.
-  std::string order_by = {};
+  /// Columns, compared one after the other. Several need `heeds_stored_order`.
+  std::vector<std::string> order_by = {};
   /// If set, a changed or deleted row is kept and ended at `time_micros`, when its new version starts. A row
   /// that equals its current version, apart from the `unversioned` columns, changes nothing. The sink adds
   /// and fills the history columns, as instants.
   std::optional<HistoryColumns> history = {};
   int64_t time_micros = 0;
   std::vector<std::string> unversioned = {};
-  /// A change whose `order_by` is below that of the destination's row is late, and does not replace it.
+  /// A change whose `order_by` is below that of the destination's row is late, and does not replace it. A
+  /// delete that has only NULLs there is a removal: it overrides all that comes before it in the sequence,
+  /// and nothing after it. With `history` it needs `keeps_every_version`.
   bool heeds_stored_order = false;
-  /// With `history`: the columns on offer include `history->start`, of any ordered type, which the end column
-  /// takes too. Then every change counts, in the order of that column and then of the sequence: it starts a
-  /// version there and ends the one before. Of a key's changes with one start, only the last counts.
+  /// With `history`: every change starts a version, or is a delete, and ends the version before it. Of a
+  /// key's neighbouring changes with one start, only the last counts. No version ends before it starts, and
+  /// one that would start and end at NULL is not kept.
+  ///
+  /// With `heeds_stored_order` the start is `order_by`, as a struct if that has several columns. A late
+  /// change goes into its place in the history, and a removal ends a version where it began. Otherwise the
+  /// columns on offer include `history->start`, of any ordered type, and the sequence alone gives the order.
   bool keeps_every_version = false;
-  /// With `history`: every version that is current in the destination first ends at `time_micros`.
+  /// With `history`: every version that is current in the destination first ends at `time_micros`, or where
+  /// it began if the history's columns are no timestamps.
   bool ends_all = false;
+  /// The changes come from the source's log, which says for certain whether a row exists. So every delete is
+  /// a removal, and a change is not late for a key that has no current row.
+  bool follows_log = false;
+
+  /// Whether the start of each version is among the columns on offer.
+  bool is_offered_start() const { return keeps_every_version && !heeds_stored_order; }
 
   /// The two columns that end each batch of a merge: a long that orders the changes, and whether the change
   /// is a delete. Neither is ever NULL.
@@ -199,7 +212,8 @@ class Sink {
   virtual std::unique_ptr<Transaction> begin(const LoadRequest& request) = 0;
 
   /// Keeps a small note of the task's durably, outside any commit, so that a source that has moved on without
-  /// a change for this table costs none. False if the sink has no such place.
+  /// a change for this table costs none. It needs an earlier inspect. False if the sink has no such
+  /// place, or the table does not exist.
   virtual bool save_progress(const Json& /*progress*/) { return false; }
 
   /// Keeps the number of a table's files bounded while it is loaded again and again. It is cheap when there

@@ -225,8 +225,10 @@ class ReplacingStaging : public MergeStaging {
 
 MergeSpec spec_of(const Merge& merge, const SinkOptions& options) {
   const HistoryColumns history = merge.history.value_or(HistoryColumns{"", ""});
-  return {merge.keys,      merge.order_by,    history.start,     history.end,
-          history.current, merge.time_micros, merge.unversioned, options.keys_in_memory};
+  return {merge.keys,        merge.order_by.empty() ? "" : merge.order_by[0],
+          history.start,     history.end,
+          history.current,   merge.time_micros,
+          merge.unversioned, options.keys_in_memory};
 }
 
 /// The columns on offer, and those that a merge adds.

@@ -208,7 +208,9 @@ std::string Merger::keep_last(const SinkDialect& dialect, const TableName& stage
     key.push_back(dialect.exact_key(columns_[column], names[column]).value_or(names[column]));
   }
   std::vector<std::string> order;
-  if (const TableColumn* column = find_column(layout_.loaded, merge_.order_by)) {
+  for (const std::string& ordering : merge_.order_by) {
+    const TableColumn* column = find_column(layout_.loaded, ordering);
+    if (column == nullptr) continue;
     const std::string name = dialect.quote(column->field.name);
     order = dialect.sort_keys(*column, name);
     order.insert(order.begin(), fmt::format("CASE WHEN {} IS NULL THEN 0 ELSE 1 END", name));

@@ -112,7 +112,7 @@ TEST_CASE("merges into Delta agree with a map") {
                            {"stamp", TypeId::string}},
                 .options = {{"delta.enableDeletionVectors", (mode & 2) != 0 ? "true" : "false"},
                             {"mergeKeysInMemory", (mode & 4) != 0 ? "1" : "1000"}},
-                .merge = Merge{.keys = {"a", "b"}, .order_by = "stamp", .unversioned = {"stamp"}}};
+                .merge = Merge{.keys = {"a", "b"}, .order_by = {"stamp"}, .unversioned = {"stamp"}}};
   if ((mode & 8) != 0) spec.partition_by = {"part", "b"};
   if (keeps_history) spec.merge->history = HistoryColumns{"from", "to", "current"};
   const TestTable table;
