@@ -6,12 +6,12 @@ namespace inlet::cmd {
 namespace {
 
 /// A command with the words that lead to it, such as "inlet runs list".
-struct Place {
+struct CommandPath {
   std::string path;
   const Command* command;
 };
 
-void gather(const Command& command, const std::string& path, std::vector<Place>& places) {
+void gather(const Command& command, const std::string& path, std::vector<CommandPath>& places) {
   places.push_back({path, &command});
   for (const Command& subcommand : command.subcommands)
     gather(subcommand, path + " " + subcommand.name, places);
@@ -30,7 +30,7 @@ std::string words_after(const Command& command) {
 }
 
 /// Shell code that sets `at` to the command named by the words of `list`.
-std::string find_place(const std::vector<Place>& places, std::string_view list) {
+std::string find_place(const std::vector<CommandPath>& places, std::string_view list) {
   std::vector<std::string> patterns;
   for (size_t i = 1; i < places.size(); ++i) patterns.push_back("\"" + places[i].path + "\"");
   return fmt::format(R"(  local at=inlet word
@@ -43,7 +43,7 @@ std::string find_place(const std::vector<Place>& places, std::string_view list) 
                      list, join(patterns, " | \\\n        "));
 }
 
-std::string bash_script(const std::vector<Place>& places) {
+std::string bash_script(const std::vector<CommandPath>& places) {
   std::string values;
   std::string words;
   for (const auto& [path, command] : places) {
@@ -81,7 +81,7 @@ std::string zsh_specification(const Parameter& parameter) {
   return parameter.value.empty() ? option : fmt::format("{}:{}:{}", option, parameter.value, action);
 }
 
-std::string zsh_script(const std::vector<Place>& places) {
+std::string zsh_script(const std::vector<CommandPath>& places) {
   std::string cases;
   for (const auto& [path, command] : places) {
     std::string entries;
@@ -117,7 +117,7 @@ std::string fish_parameter(const Parameter& parameter) {
   return fmt::format(" -l {}{}{} -d {}", parameter.name.substr(2), value, choices, fish_word(parameter.help));
 }
 
-std::string fish_script(const std::vector<Place>& places) {
+std::string fish_script(const std::vector<CommandPath>& places) {
   std::string paths;
   std::string rules;
   for (const auto& [path, command] : places) {
@@ -141,7 +141,7 @@ end
 
 int completions(const Arguments& arguments, Context& /*context*/) {
   const Command root = root_command();
-  std::vector<Place> places;
+  std::vector<CommandPath> places;
   gather(root, root.name, places);
   const std::string shell = arguments.text("SHELL");
   const std::string script = shell == "bash"  ? bash_script(places)

@@ -23,6 +23,7 @@ function(inlet_library folder)
   add_library(inlet_${folder} STATIC ${sources})
   target_include_directories(inlet_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(inlet_${folder} PUBLIC ${ARGN})
+  compile_by_folder(inlet_${folder})
   if(folder STREQUAL base)
     target_precompile_headers(inlet_base PRIVATE ${common_headers})
   else()
@@ -47,6 +48,5 @@ inlet_library(connectors inlet_connections inlet_delta PostgreSQL::PostgreSQL sy
 inlet_library(definitions inlet_connectors)
 inlet_library(engine inlet_definitions)
 
-# With the precompiled headers, GCC 12 finds overflows inside std::string in these that do not exist.
-set_source_files_properties(delta/commit.cpp connectors/delta/task_folder.cpp definitions/copyjob/parts.cpp
-                            PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# It includes itself once for each instruction set.
+set_source_files_properties(formats/csv/vectors.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

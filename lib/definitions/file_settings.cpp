@@ -112,7 +112,7 @@ void read_text_settings(const Node& dataset, const Side& side, Options& options)
   }
 }
 
-struct Compression {
+struct PackingSetting {
   std::string codec;
   std::string level;
 };
@@ -121,7 +121,7 @@ bool is_only_read(const Side& side) { return side.format == "avro" || side.forma
 /// Such a file compresses its blocks, and says how.
 bool names_its_codec(const Side& side) { return side.format == "parquet" || is_only_read(side); }
 
-Compression read_compression(const Node& dataset, const Side& side) {
+PackingSetting read_compression(const Node& dataset, const Side& side) {
   const Node settings = dataset["compression"];
   const Node outer = settings["type"];
   const Node codec = dataset["compressionCodec"].exists() ? dataset["compressionCodec"] : outer;
@@ -130,7 +130,7 @@ Compression read_compression(const Node& dataset, const Side& side) {
   if (dataset["compressionCodec"].exists() && outer.exists() &&
       !equals_ignoring_case(codec.text(), outer.text()))
     outer.error("this contradicts 'compressionCodec'");
-  Compression compression{{}, to_lower(level.scalar())};
+  PackingSetting compression{{}, to_lower(level.scalar())};
   if (!std::ranges::all_of(compression.level, is_digit)) level.one_of({"Optimal", "Fastest"});
   if (side.format == "avro") dataset["avroCompressionLevel"].scalar();
   if (is_only_read(side))
@@ -261,7 +261,7 @@ Endpoint read_file_destination(const FileSettings& destination, const Side& side
   if (extension.find('/') != npos) format["fileExtension"].error("an extension cannot hold a '/'");
   if (!extension.empty() && !extension.starts_with('.')) extension.insert(0, ".");
   if (!extension.empty()) options["fileExtension"] = extension;
-  const Compression compression = read_compression(dataset, side);
+  const PackingSetting compression = read_compression(dataset, side);
   if (!path.name.empty()) {
     options["fileName"] = path.name;
   } else if (!stem.empty() && (compression.codec.empty() || side.format == "parquet")) {

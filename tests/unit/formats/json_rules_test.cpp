@@ -28,7 +28,7 @@ struct Fitted : ReadResult {
 };
 
 /// More lines than are sampled.
-std::string many(const std::string& members) {
+std::string many_records(const std::string& members) {
   return repeated(fmt::format(R"({{"p":"{}",{}}})", std::string(2000, 'x'), members) + "\n", 600);
 }
 
@@ -152,9 +152,10 @@ TEST_CASE("a JSON value beyond the sample counts as much as one in it") {
       {R"({"e":[]})", false, "l:array<struct<x:integer>>", 0},
       {R"({"e":1,)", false, "l:array<struct<x:integer>>", 0},
   }));
-  const Fitted result(many(R"("l":[{"x":1}])") + late, {.known = {{"l", Type::list(point())}},
-                                                        .quarantine = true,
-                                                        .rules = {{.widens = widens, .adds_later = true}}});
+  const Fitted result(many_records(R"("l":[{"x":1}])") + late,
+                      {.known = {{"l", Type::list(point())}},
+                       .quarantine = true,
+                       .rules = {{.widens = widens, .adds_later = true}}});
   CHECK(result.schema == type + ",p:string");
   CHECK(result.replans == replans);
   CHECK(result.rows.size() + result.rejected.size() == 601);
