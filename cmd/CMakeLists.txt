@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(inlet ${sources})
-target_link_libraries(inlet PRIVATE inlet_engine)
+target_link_libraries(inlet PRIVATE inlet_operations)
 compile_by_folder(inlet)
 target_precompile_headers(inlet REUSE_FROM inlet_base)
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_DEFINITIONS INLET_VERSION="${PROJECT_VERSION}")

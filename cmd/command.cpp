@@ -62,8 +62,8 @@ Command root_command() {
                             "inlet run Nightly.CopyJob", "inlet cat lake/orders --limit 10"},
                .subcommands = {copy_command(), autoload_command(), run_command(), plan_command(),
                                cat_command(), schema_command(), copyjob_command(), control_table_command(),
-                               connections_command(), watermark_command(), runs_command(), files_command(),
-                               table_command(), completions_command()}};
+                               pipelines_command(), connections_command(), watermark_command(),
+                               runs_command(), files_command(), table_command(), completions_command()}};
   add_common_parameters(root);
   return root;
 }

@@ -73,6 +73,7 @@ Command control_table_command();
 Command copy_command();
 Command copyjob_command();
 Command files_command();
+Command pipelines_command();
 Command plan_command();
 Command run_command();
 Command runs_command();

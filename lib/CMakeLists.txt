@@ -47,6 +47,7 @@ inlet_library(connectors inlet_connections inlet_delta PostgreSQL::PostgreSQL sy
               system::odbcinst system::sybdb)
 inlet_library(definitions inlet_connectors)
 inlet_library(engine inlet_definitions)
+inlet_library(operations inlet_engine)
 
 # It includes itself once for each instruction set.
 set_source_files_properties(formats/csv/vectors.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

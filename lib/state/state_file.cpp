@@ -40,6 +40,20 @@ constexpr const char* migrations[] = {R"(
   ALTER TABLE loaded_files ADD committed INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE loaded_files ADD archived INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE loaded_files ADD moved_to TEXT NOT NULL DEFAULT '';
+)",
+                                      R"(
+  CREATE TABLE pipelines (
+    id TEXT PRIMARY KEY, name TEXT NOT NULL, spec TEXT NOT NULL, creator TEXT NOT NULL, modified INTEGER NOT NULL);
+  CREATE TABLE pipeline_tables (
+    pipeline TEXT NOT NULL, destination TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (pipeline, destination));
+  CREATE TABLE pipeline_updates (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, pipeline TEXT NOT NULL, id TEXT NOT NULL UNIQUE,
+    created TEXT NOT NULL, ended TEXT, state TEXT NOT NULL, request TEXT NOT NULL, config TEXT NOT NULL);
+  CREATE INDEX updates_by_pipeline ON pipeline_updates (pipeline);
+  CREATE TABLE pipeline_events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, pipeline TEXT NOT NULL, update_id TEXT, created TEXT NOT NULL,
+    event TEXT NOT NULL);
+  CREATE INDEX events_by_pipeline ON pipeline_events (pipeline);
 )"};
 constexpr auto current_version = static_cast<int64_t>(std::size(migrations));
 

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "definitions/node.h"
+#include "task/task.h"
+
+// A Lakeflow Connect pipeline's spec, as inlet-pipeline(5) describes it.
+namespace inlet::pipeline {
+
+enum class Scd { type_1, type_2, append_only };
+
+/// A `table_configuration`, with what it inherits.
+struct TableSettings {
+  Scd scd = Scd::type_1;
+  std::vector<std::string> primary_keys = {};
+  std::vector<std::string> sequence_by = {};
+  std::vector<std::string> include_columns = {};
+  std::vector<std::string> exclude_columns = {};
+  std::string row_filter = {};
+  Options table_properties = {};
+  std::optional<double> refresh_after_hours = {};
+  std::string cursor = {};
+  std::string deletion_condition = {};
+  std::optional<double> hard_deletion_seconds = {};
+};
+
+/// A table's three-part name, of which some may be empty.
+struct TablePath {
+  std::string catalog;
+  std::string schema;
+  std::string table;
+
+  bool operator==(const TablePath&) const = default;
+};
+
+/// An entry of `objects`.
+struct Object {
+  enum class Kind { table, schema, autoload };
+
+  Kind kind = Kind::table;
+  TablePath source = {};
+  TablePath destination = {};
+  TableSettings settings = {};
+  /// For autoload: the task, but for its destination.
+  std::optional<Task> files = {};
+};
+
+/// An entry of `source_configurations`.
+struct SourceSlot {
+  std::string catalog;
+  CaptureSpec capture;
+};
+
+enum class Method {
+  query,
+  capture,
+  /// By queries, through a connection named as each object's `source_catalog`.
+  foreign_catalog,
+  /// The pipeline is a gateway, and has no objects.
+  gateway,
+};
+
+struct Spec {
+  std::string id;
+  std::string name;
+  bool is_continuous = false;
+  Method method = Method::query;
+  /// At most one of these two is set.
+  std::string connection = {};
+  std::string gateway = {};
+  /// Of a gateway: where it stages, and the database of the objects that name none.
+  TablePath storage = {};
+  std::string database = {};
+  std::vector<Object> objects = {};
+  std::vector<SourceSlot> slots = {};
+  std::optional<RefreshWindow> refresh_window = {};
+  /// These three concern the request that holds the spec.
+  bool is_dry_run = false;
+  bool shares_name = false;
+  std::optional<int64_t> expected_last_modified = {};
+  std::vector<std::string> warnings = {};
+};
+
+/// Whether the document means to be a spec, however wrong.
+bool is_spec(const Json& json);
+
+/// Connects to nothing. Throws one error that lists every fault, and all that is unsupported; `origin` is
+/// what it calls the spec.
+Spec read_spec(const Json& json, const std::string& origin);
+
+/// Throws one error that lists each immutable setting in which the two differ.
+void require_same_source(const Spec& before, const Spec& after);
+
+}  // namespace inlet::pipeline
