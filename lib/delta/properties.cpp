@@ -6,9 +6,12 @@
 #include "base/text.h"
 #include "columns/parse.h"
 #include "delta/features.h"
+#include "delta/schema.h"
 
 namespace inlet::delta {
 namespace {
+
+constexpr const char* inactive_property = "inlet.inactiveColumns";
 
 enum class Kind { flag, count, positive_count, span, choice, text };
 
@@ -116,9 +119,23 @@ void set_property(TableState& table, const Property& property, const std::string
   table.metadata.properties.emplace(property.name, value);
 }
 
+bool is_of_protocol(std::string_view name) { return to_lower(name).starts_with("delta."); }
+
+void set_own_property(TableState& table, const std::string& name, const std::string& value) {
+  if (name.empty() || equals_ignoring_case(name, inactive_property)) {
+    throw Error(ErrorKind::config, fmt::format("{} cannot be set as a table property", quote(name)),
+                "choose another name");
+  }
+  table.metadata.properties[name] = value;
+}
+
 }  // namespace
 
-bool is_property(std::string_view name) { return to_lower(name).starts_with("delta."); }
+std::optional<std::string> property_of_option(std::string_view option) {
+  constexpr std::string_view prefix = "property.";
+  if (to_lower(option).starts_with(prefix)) return std::string(option.substr(prefix.size()));
+  return is_of_protocol(option) ? std::optional(std::string(option)) : std::nullopt;
+}
 
 TableState with_properties(TableState table, const Options& properties) {
   for (const auto& [name, value] : properties) {
@@ -128,10 +145,41 @@ TableState with_properties(TableState table, const Options& properties) {
     }
     if (property != nullptr) {
       set_property(table, *property, check_value(*property, value));
+    } else if (!is_of_protocol(name)) {
+      set_own_property(table, name, value);
     } else if (table.metadata.property(name) != value) {
       refuse_unknown(name);
     }
   }
+  return table;
+}
+
+std::vector<std::string> inactive_columns(const TableState& table) {
+  try {
+    return Json::parse(table.metadata.property(inactive_property).value_or("[]")).as_strings();
+  } catch (const Error&) {
+    throw Error(ErrorKind::destination,
+                fmt::format("the table property {} is not a JSON list of names", quote(inactive_property)),
+                "correct it, or refresh the table");
+  }
+}
+
+void refuse_inactive_columns(const TableState& table, const Schema& offered) {
+  for (const std::string& name : inactive_columns(table)) {
+    // Dropping it from the table too makes way for the new one.
+    if (!find_field(offered, name) || !find_field(TableSchema(table).logical, name)) continue;
+    throw Error(
+        ErrorKind::gap,
+        fmt::format("the source has a column {} again, and the table still holds the values of the one "
+                    "that was dropped",
+                    quote(name)),
+        "load the table afresh with `inlet refresh`");
+  }
+}
+
+TableState with_inactive_columns(TableState table, const std::vector<std::string>& names) {
+  table.metadata.properties.erase(inactive_property);
+  if (!names.empty()) table.metadata.properties[inactive_property] = Json(names).dump();
   return table;
 }
 

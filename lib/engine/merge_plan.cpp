@@ -7,6 +7,24 @@
 #include "base/time.h"
 
 namespace inlet {
+namespace {
+
+void order_by_sequence(const Task& task, const Schema& offered, Merge& merge) {
+  merge.order_by.clear();
+  for (const std::string& name : task.write.sequence_by) {
+    const std::string& column = offered[require_field(offered, name, "sequence_by column")].name;
+    if (std::ranges::count(merge.order_by, column) == 0) merge.order_by.push_back(column);
+  }
+  merge.heeds_stored_order = true;
+  merge.keeps_every_version = merge.history.has_value();
+}
+
+/// A source that has both columns keeps a history of its own, and the sink refuses the clash.
+bool offers_start(const Schema& offered, const HistoryColumns& history) {
+  return find_field(offered, history.start) && !find_field(offered, history.end);
+}
+
+}  // namespace
 
 std::optional<Merge> plan_merge(const Task& task, const Schema& source, const MappedSchema& mapped,
                                 const std::vector<std::string>& source_key) {
@@ -27,6 +45,12 @@ std::optional<Merge> plan_merge(const Task& task, const Schema& source, const Ma
   if (task.read.method == ReadMethod::watermark && !stored_name(task.read.column).empty())
     merge.order_by = {stored_name(task.read.column)};
   if (task.write.mode == WriteMode::scd2) merge.history = task.write.history;
+  merge.follows_log = task.read.method == ReadMethod::changes;
+  if (!task.write.sequence_by.empty()) {
+    order_by_sequence(task, mapped.fields, merge);
+  } else if (merge.history && merge.follows_log) {
+    merge.keeps_every_version = offers_start(mapped.fields, *merge.history);
+  }
   for (size_t i = 0; i < mapped.fields.size(); ++i) {
     if (mapped.origins[i] >= source.size()) merge.unversioned.push_back(mapped.fields[i].name);
   }

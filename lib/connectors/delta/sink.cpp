@@ -51,7 +51,10 @@ void check_free_for_table(const Storage& storage) {
 SinkOptions parse_options(const Options& options) {
   SinkOptions parsed;
   Options others;
-  for (const auto& option : options) (is_property(option.first) ? parsed.properties : others).insert(option);
+  for (const auto& [name, value] : options) {
+    const std::optional<std::string> property = property_of_option(name);
+    property ? parsed.properties.emplace(*property, value) : others.emplace(name, value);
+  }
   OptionReader reader(others);
   const auto take_positive = [&](std::string_view name) {
     const std::optional<int64_t> count = reader.take_count(name);
@@ -91,6 +94,7 @@ class DeltaSink : public Sink {
     DestinationState state{true, seen_.snapshot->has_rows(), TableSchema(seen_.snapshot->state()).logical};
     if (seen_.record) state.position = seen_.record->position;
     state.gap = std::move(standing.gap);
+    state.progress = folder.fetch_progress(seen_.snapshot->state());
     return state;
   }
 
@@ -117,6 +121,16 @@ class DeltaSink : public Sink {
     INLET_CHECK(!seen_.task_key.empty());
     if (!seen_.snapshot) check_free_for_table(*seen_.storage);
     return begin_load(seen_, request, options_);
+  }
+
+  bool save_progress(const Json& progress) override {
+    INLET_CHECK(!seen_.task_key.empty());
+    // The sink's own commits are later than what it has inspected.
+    const std::shared_ptr<const Snapshot> now = Snapshot::load(seen_.storage, cancel_);
+    if (!now || (seen_.snapshot && seen_.snapshot->state().metadata.id != now->state().metadata.id))
+      return false;
+    TaskFolder(*seen_.storage, seen_.task_key).save_progress(now->state(), progress);
+    return true;
   }
 
   std::unique_ptr<Source> read_back() override {

@@ -225,17 +225,17 @@ class ReplacingStaging : public MergeStaging {
 
 MergeSpec spec_of(const Merge& merge, const SinkOptions& options) {
   const HistoryColumns history = merge.history.value_or(HistoryColumns{"", ""});
-  return {merge.keys,        merge.order_by.empty() ? "" : merge.order_by[0],
-          history.start,     history.end,
-          history.current,   merge.time_micros,
-          merge.unversioned, options.keys_in_memory};
+  return {merge.keys,        merge.order_by,           history.start,
+          history.end,       history.current,          merge.time_micros,
+          merge.unversioned, merge.heeds_stored_order, merge.keeps_every_version,
+          merge.ends_all,    merge.follows_log,        options.keys_in_memory};
 }
 
 /// The columns on offer, and those that a merge adds.
 Schema columns_to_store(const Snapshot* snapshot, const LoadRequest& request, const SinkOptions& options) {
   Schema columns = request.schema;
   if (!request.merge) return columns;
-  for (const Field& field : spec_of(*request.merge, options).history_columns()) {
+  for (const Field& field : spec_of(*request.merge, options).history_columns(request.schema)) {
     if (find_field(columns, field.name)) {
       throw Error(
           ErrorKind::config,
@@ -253,16 +253,27 @@ Schema columns_to_store(const Snapshot* snapshot, const LoadRequest& request, co
   return columns;
 }
 
+TableState evolve(const TableState& table, const Schema& columns, const LoadRequest& request,
+                  const SinkOptions& options) {
+  if (request.overwrite && options.keeps_columns)
+    return evolve_for_refill(table, columns, request.partition_by);
+  return request.overwrite ? evolve_for_overwrite(table, columns, request.partition_by)
+                           : evolve_for_append(table, columns, request.partition_by, request.widens);
+}
+
 }  // namespace
 
 TableState plan_target(const Snapshot* snapshot, const LoadRequest& request, const SinkOptions& options) {
   TableState table = snapshot != nullptr ? snapshot->state() : TableState();
   if (!request.schema.empty()) table = with_properties(std::move(table), options.properties);
+  if (request.overwrite) table = with_inactive_columns(std::move(table), {});
   const Schema columns = columns_to_store(snapshot, request, options);
-  if (request.overwrite && options.keeps_columns)
-    return evolve_for_refill(table, columns, request.partition_by);
-  return request.overwrite ? evolve_for_overwrite(table, columns, request.partition_by)
-                           : evolve_for_append(table, columns, request.partition_by, request.widens);
+  if (!request.marks_dropped || columns.empty()) return evolve(table, columns, request, options);
+  refuse_inactive_columns(table, columns);
+  table = evolve(table, columns, request, options);
+  std::vector<std::string> dropped = names_of(TableSchema(table).logical);
+  std::erase_if(dropped, [&](const std::string& name) { return find_field(columns, name).has_value(); });
+  return with_inactive_columns(std::move(table), dropped);
 }
 
 std::unique_ptr<Staging> begin_staging(FileDestination destination, const Snapshot* snapshot,

@@ -134,6 +134,22 @@ void TaskFolder::prune_records(const TaskListing& listing, int64_t current) {
   }
 }
 
+void TaskFolder::save_progress(const TableState& table, const Json& progress) {
+  const Json json = Json::object({{"format", document_format},
+                                  {"table_id", table.metadata.id},
+                                  {"read_version", table.version},
+                                  {"progress", progress}});
+  storage_.put(progress_path(), json.dump() + '\n', IfExists::replace);
+}
+
+Json TaskFolder::fetch_progress(const TableState& table) const {
+  const Json json = fetch_document(progress_path());
+  // A log that was cut back has lost commits that the note builds on.
+  const bool holds =
+      json["table_id"].text() == table.metadata.id && json["read_version"].as_int() <= table.version;
+  return holds ? json["progress"] : Json();
+}
+
 void TaskFolder::create_marker(const LoadMarker& marker) {
   const Json json = Json::object(
       {{"format", document_format}, {"table_id", marker.table_id}, {"read_version", marker.read_version}});

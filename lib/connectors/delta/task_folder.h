@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "connectors/own_files.h"
+#include "delta/actions.h"
 #include "storage/storage.h"
 #include "task/sink.h"
 
@@ -65,6 +66,11 @@ class TaskFolder {
   /// Keeps `current`, the records above it and a few below it.
   void prune_records(const TaskListing& listing, int64_t current);
 
+  /// Replaces the task's note of progress, which holds for this table from this version on.
+  void save_progress(const TableState& table, const Json& progress);
+  /// Null if there is none for the table as it is.
+  Json fetch_progress(const TableState& table) const;
+
   void create_marker(const LoadMarker& marker);
   bool has_marker(const std::string& load_id) const;
   std::optional<LoadMarker> fetch_marker(const std::string& load_id) const;
@@ -78,6 +84,7 @@ class TaskFolder {
 
  private:
   std::string attachment_path(int64_t number) const;
+  std::string progress_path() const { return folder_ + "/progress.json"; }
   std::string marker_path(const std::string& load_id) const;
   Json fetch_document(const std::string& path) const;
 

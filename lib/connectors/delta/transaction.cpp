@@ -28,10 +28,12 @@ class DeltaTransaction : public Transaction {
       : seen_(std::move(seen)),
         folder_(*seen_.storage, seen_.task_key),
         overwrite_(request.overwrite),
-        replaces_files_(!request.replaced_files.empty()),
+        changes_old_rows_(!request.replaced_files.empty() || (request.merge && request.merge->ends_all)),
         sets_properties_(seen_.snapshot && changes_properties(seen_.snapshot->state(), options.properties)),
         target_(plan_target(seen_.snapshot.get(), request, options)),
         layout_(target_, options.files) {
+    if (request.marks_dropped && seen_.snapshot && !overwrite_)
+      sets_properties_ |= inactive_columns(seen_.snapshot->state()) != inactive_columns(target_);
     const auto next_stem = [this] {
       mark();
       return TaskFolder::data_file_stem(load_id_, next_file_++);
@@ -50,7 +52,7 @@ class DeltaTransaction : public Transaction {
   }
 
   const Schema& schema() const override { return staging_->schema(); }
-  bool commits_when_empty() const override { return replaces_files_ || sets_properties_; }
+  bool commits_when_empty() const override { return changes_old_rows_ || sets_properties_; }
 
   std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) override {
     return staging_->open_writer(context);
@@ -199,7 +201,8 @@ class DeltaTransaction : public Transaction {
   Inspection seen_;
   TaskFolder folder_;
   bool overwrite_;
-  bool replaces_files_;
+  /// Even if it is given none.
+  bool changes_old_rows_;
   bool sets_properties_;
   /// The state that was read, with the protocol and metadata that the load needs.
   TableState target_;

@@ -87,11 +87,15 @@ Standing Ledger::fetch_standing() {
   return standing;
 }
 
-Json Ledger::fetch_position() {
+Json Ledger::fetch_json(const std::string& item) {
   std::string text;
-  for (const Row& row : select({{"task_key", task_key_}, {"item", "position"}})) text += row[3];
+  for (const Row& row : select({{"task_key", task_key_}, {"item", item}})) text += row[3];
   return text.empty() ? Json() : parse(text);
 }
+
+Json Ledger::fetch_position() { return fetch_json("position"); }
+
+Json Ledger::fetch_progress() { return fetch_json("progress")["progress"]; }
 
 std::optional<Position> Ledger::open_position(const Json& stored) {
   Position position{stored["task"].as_string(), stored["incremental"].as_bool(), stored["state"]};
@@ -174,6 +178,21 @@ void Ledger::save(const Standing& before, const TableRecord& record, const Commi
   for (const Annex& annex : commit.annexes) chunks.add_bytes("annex-" + annex.name, *annex.content);
   if (commit.rejected) chunks.add_text("rejected-" + format_instant(now_micros()), *commit.rejected);
   chunks.finish();
+}
+
+bool Ledger::save_progress(const Json& progress) {
+  const Standing standing = fetch_standing();
+  if (!standing.has_positions()) return false;
+  session_.begin();
+  const bool is_locked = lock();
+  if (is_locked) {
+    remove({{"task_key", task_key_}, {"item", "progress"}});
+    ChunkWriter chunks(session_, *standing.ledger, table_key_, task_key_);
+    chunks.add_text("progress", Json::object({{"format", format}, {"progress", progress}}).dump());
+    chunks.finish();
+  }
+  if (!session_.commit()) throw lost_commit();
+  return is_locked;
 }
 
 Claim Ledger::claim(const TableName& table) {

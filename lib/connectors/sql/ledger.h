@@ -60,6 +60,8 @@ class Ledger {
   Standing fetch_standing();
   /// The calls below need the ledger to exist, or `create`.
   Json fetch_position();
+  /// See DestinationState::progress.
+  Json fetch_progress();
   /// None if a commit has taken its attachment away meanwhile.
   std::optional<Position> open_position(const Json& stored);
   std::shared_ptr<const ReadFile> fetch_annex(const std::string& name);
@@ -72,6 +74,9 @@ class Ledger {
   bool lock();
   /// Records a load that found `before` under the lock.
   void save(const Standing& before, const TableRecord& record, const Commit& commit);
+
+  /// In a transaction of its own. False if the table has no positions.
+  bool save_progress(const Json& progress);
 
   /// Notes a table before it is created, so that a later load can drop it if this one is killed.
   Claim claim(const TableName& table);
@@ -92,6 +97,8 @@ class Ledger {
   std::vector<Row> select(const Filter& filter, const std::string& also = {});
   void remove(const Filter& filter, const std::string& also = {});
   void insert(const std::string& task_key, const std::string& item, int64_t part, const std::string& content);
+  /// Null if the task has no such item.
+  Json fetch_json(const std::string& item);
   void update_record(const TableRecord& record);
   std::shared_ptr<const ReadFile> fetch_bytes(const std::string& item);
   Json parse(const std::string& text) const;

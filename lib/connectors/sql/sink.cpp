@@ -43,6 +43,11 @@ class DatabaseSink : public Sink {
     return begin_load(link_, seen_, request, options_);
   }
 
+  bool save_progress(const Json& progress) override {
+    link_.allow_writes();
+    return link_.use([&] { return ledger().save_progress(progress); });
+  }
+
   std::unique_ptr<Source> read_back() override { return link_.database().read(seen_.standing.table->name); }
 
  private:
@@ -64,6 +69,7 @@ class DatabaseSink : public Sink {
     if (!standing.position.is_null()) {
       state.position = ledger().open_position(standing.position);
       if (!state.position) return std::nullopt;
+      if (state.position->incremental) state.progress = ledger().fetch_progress();
       // A script may have emptied it for a load that then failed, and that is now done again.
       if (state.position->incremental && options_.script.empty() &&
           standing.position["epoch"].as_int() != standing.epoch())

@@ -1,5 +1,6 @@
 #include "delta/merge/changes.h"
 
+#include "delta/merge/sort_key.h"
 #include "delta/merge/versions.h"
 
 namespace inlet::delta {
@@ -13,7 +14,9 @@ Schema key_schema(const MergePlan& plan) {
                    {"place", TypeId::int64},
                    {"sequence", TypeId::int64},
                    {"deleted", TypeId::boolean}};
-  if (plan.order_by) fields.push_back(plan.schema.logical[*plan.order_by]);
+  if (!plan.order_by.empty())
+    fields.push_back(
+        {"order", plan.has_timelines() ? TypeId::binary : plan.schema.logical[plan.order_by[0]].type});
   if (plan.keeps_history()) fields.push_back({"content", digest_type()});
   return fields;
 }
@@ -55,7 +58,7 @@ void ChangeWriter::write(const Batch& batch) {
     table_columns[plan_.inputs[i]] = inputs.emplace_back(&batch.columns[i]);
   write_rows(inputs);
   write_keys(batch, table_columns);
-  filter_.add(table_columns);
+  filter_.add(table_columns, batch.columns.back());
   segment_rows_ += batch.rows();
   count_ += batch.rows();
 }
@@ -83,14 +86,16 @@ void ChangeWriter::write_rows(std::span<const Column* const> inputs) {
 
 void ChangeWriter::write_keys(const Batch& batch, std::span<const Column* const> table_columns) {
   const size_t rows = batch.rows();
-  for (Column* column : {&key_digests_, &content_digests_, &places_}) column->clear();
+  for (Column* column : {&key_digests_, &content_digests_, &sort_keys_, &places_}) column->clear();
   key_digester_.append(table_columns, rows, key_digests_);
   auto* places = places_.extend<uint64_t>(rows);
   for (size_t row = 0; row < rows; ++row)
     places[row] = (uint64_t{segments_.back()} << 32) + segment_rows_ + row;
   std::vector<const Column*> columns = {&key_digests_, &places_, &batch.columns[plan_.inputs.size()],
                                         &batch.columns.back()};
-  if (plan_.order_by) columns.push_back(table_columns[*plan_.order_by]);
+  if (plan_.has_timelines()) append_sort_keys(table_columns, plan_.order_by, sort_keys_);
+  if (!plan_.order_by.empty())
+    columns.push_back(plan_.has_timelines() ? &sort_keys_ : table_columns[plan_.order_by[0]]);
   if (plan_.keeps_history()) {
     content_digester_.append(table_columns, rows, content_digests_);
     columns.push_back(&content_digests_);

@@ -106,7 +106,14 @@ bool KeyFilter::Texts::meets(const Json& low, const Json& high) const {
   return next != starts.end() && std::string_view(*next).substr(0, last.size()) <= last;
 }
 
-void KeyFilter::add(std::span<const Column* const> table_columns) {
+void KeyFilter::add(std::span<const Column* const> table_columns, const Column& deleted) {
+  if (plan_.places_late_versions() && !plan_.schema.logical[*plan_.start].type.is_nested()) {
+    const Column& starts = *table_columns[plan_.order_by[0]];
+    for (size_t row = 0; row < starts.size(); ++row) {
+      if (!starts.is_null(row) || deleted.value<uint8_t>(row) == 0)
+        lowest_start_ = std::min(lowest_start_, rank_of(starts, row));
+    }
+  }
   for (size_t key = 0; key < columns_.size(); ++key) {
     const Column& column = *table_columns[plan_.keys[key]];
     columns_[key].add(column, plan_.schema.is_partition(plan_.keys[key]));
@@ -118,6 +125,7 @@ void KeyFilter::add(std::span<const Column* const> table_columns) {
 }
 
 void KeyFilter::add(const KeyFilter& other) {
+  lowest_start_ = std::min(lowest_start_, other.lowest_start_);
   for (size_t key = 0; key < columns_.size(); ++key) {
     const Ranks& theirs = other.columns_[key];
     columns_[key].ranges.insert(columns_[key].ranges.end(), theirs.ranges.begin(), theirs.ranges.end());
@@ -135,10 +143,8 @@ void KeyFilter::seal() {
 
 bool KeyFilter::may_match(const FileAction& file) const {
   const Json stats = parse_statistics(file.stats);
-  const bool holds_only_ended_versions =
-      plan_.end && !plan_.schema.is_partition(*plan_.end) &&
-      stats["nullCount"][plan_.schema.physical[*plan_.end].name] == Json(0);
-  if (holds_only_ended_versions) return false;
+  if (is_all_in_the_past(stats)) return false;
+  if (plan_.ends_all) return true;
   for (size_t key = 0; key < columns_.size(); ++key) {
     const bool is_possible = plan_.schema.is_partition(plan_.keys[key])
                                  ? partition_may_match(key, file.partition_values)
@@ -146,6 +152,15 @@ bool KeyFilter::may_match(const FileAction& file) const {
     if (!is_possible) return false;
   }
   return true;
+}
+
+/// Whether the file holds only versions that have ended, and before any change that could fall among them.
+bool KeyFilter::is_all_in_the_past(const Json& stats) const {
+  if (!plan_.end || plan_.schema.is_partition(*plan_.end)) return false;
+  const Field& end = plan_.schema.physical[*plan_.end];
+  if (end.type.is_nested() || stats["nullCount"][end.name] != Json(0)) return false;
+  return !plan_.places_late_versions() ||
+         bound_of(end.type, stats["maxValues"][end.name], true) < lowest_start_;
 }
 
 bool KeyFilter::partition_may_match(size_t key, const Json& values) const {

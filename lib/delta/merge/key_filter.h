@@ -15,8 +15,8 @@ class KeyFilter {
   explicit KeyFilter(const MergePlan& plan)
       : plan_(plan), columns_(plan.keys.size()), texts_(plan.keys.size()) {}
 
-  /// The columns are indexed as the table's schema.
-  void add(std::span<const Column* const> table_columns);
+  /// The columns are indexed as the table's schema. `deleted` tells the deletes.
+  void add(std::span<const Column* const> table_columns, const Column& deleted);
   void add(const KeyFilter& other);
   /// Call it between the last add and the first question.
   void seal();
@@ -48,12 +48,15 @@ class KeyFilter {
     bool are_too_many = false;
   };
 
+  bool is_all_in_the_past(const Json& stats) const;
   bool partition_may_match(size_t key, const Json& values) const;
   bool statistics_may_match(size_t key, const Json& stats) const;
 
   const MergePlan& plan_;
   std::vector<Ranks> columns_;
   std::vector<Texts> texts_;
+  /// No change that may be late starts below this rank.
+  Int128 lowest_start_ = ~null_rank;
 };
 
 }  // namespace inlet::delta

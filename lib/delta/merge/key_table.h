@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <memory>
 #include <vector>
 
 #include "delta/merge/marks.h"
@@ -23,11 +23,18 @@ struct Verdicts {
   MarkWriter table;
   MarkWriter changes;
   MergeCounts counts;
+
+  /// `place` is as in Changes::keys.
+  void mark_change(uint64_t place, Mark mark, std::string_view end = {}) {
+    changes.add(static_cast<uint32_t>(place >> 32), place & UINT32_MAX, mark, end);
+  }
 };
 
-/// The columns that stand for current rows of the table. `content` is present if the plan keeps history.
+/// The columns that stand for the table's current rows, and its ended ones if late versions are placed.
+/// `content` is present with history or timelines. The two sort keys are present with timelines; with history
+/// `order` is the start.
 namespace row_column {
-enum : size_t { key, file, position, content };
+enum : size_t { key, file, position, content, order, end };
 }
 
 /// A part of all keys: those whose digest has `prefix` in `bits` of its bits.
@@ -40,41 +47,24 @@ struct KeyShare {
   }
 };
 
-/// The last change to each of some keys, in memory.
-class KeyTable {
+/// Numbers distinct keys, from 0.
+class KeyIndex {
  public:
-  /// `plan` must outlive it.
-  explicit KeyTable(const MergePlan& plan);
+  static constexpr uint32_t absent = UINT32_MAX;
+
+  KeyIndex();
 
   void clear();
-  size_t size() const { return entries_.size(); }
-
-  /// Takes the share's part of a batch of Changes::keys, and drops the changes that a later one overrides.
-  void add(const Batch& changes, KeyShare share, Verdicts& verdicts);
-
-  bool contains(Digest key) const { return slots_[find_slot(key)].number != 0; }
-  /// Decides about rows of the table. Thread-safe once all changes are added.
-  void match(const Batch& rows, Verdicts& verdicts);
-  /// Decides about the changes, once all rows of the table are matched.
-  void conclude(Verdicts& verdicts) const;
+  size_t size() const { return keys_.size(); }
+  /// The key's number. A new key takes the next.
+  uint32_t add(Digest key);
+  uint32_t find(Digest key) const { return slots_[find_slot(key)].number; }
 
  private:
-  struct Entry {
-    Digest key;
-    Digest content;
-    Int128 rank;
-    int64_t sequence;
-    uint64_t place;
-    bool is_delete;
-    bool is_matched = false;
-    /// The table's current version equals it.
-    bool is_unchanged = false;
-  };
   struct Slot {
-    /// Further bits of the key, which spare most searches a look at the entry.
+    /// Further bits of the key, which spare most searches a look at the whole.
     uint32_t tag = 0;
-    /// Of the entry, from 1; 0 for a free slot.
-    uint32_t number = 0;
+    uint32_t number = absent;
   };
 
   static uint32_t tag_of(Digest key) { return static_cast<uint32_t>(key >> 32); }
@@ -83,18 +73,39 @@ class KeyTable {
     const size_t mask = slots_.size() - 1;
     for (size_t index = static_cast<size_t>(key) & mask;; index = (index + 1) & mask) {
       const Slot slot = slots_[index];
-      if (slot.number == 0 || (slot.tag == tag_of(key) && entries_[slot.number - 1].key == key)) return index;
+      if (slot.number == absent || (slot.tag == tag_of(key) && keys_[slot.number] == key)) return index;
     }
   }
   void grow();
-  void keep_later(size_t index, Entry entry, std::string_view text, Verdicts& verdicts);
 
-  const MergePlan& plan_;
-  bool orders_by_text_;
-  std::vector<Entry> entries_;
-  /// For each entry, if changes are ordered by text: the whole of it, since a rank holds only the start.
-  std::vector<std::string> texts_;
+  std::vector<Digest> keys_;
   std::vector<Slot> slots_;
 };
+
+/// The changes to some keys, in memory.
+class KeyTable {
+ public:
+  virtual ~KeyTable() = default;
+
+  const KeyIndex& keys() const { return keys_; }
+  virtual void clear() = 0;
+  /// The changes that it holds.
+  virtual size_t size() const = 0;
+
+  /// Takes the share's part of a batch of Changes::keys.
+  virtual void add(const Batch& changes, KeyShare share, Verdicts& verdicts) = 0;
+  /// Takes rows of the table. Thread-safe once all changes are added.
+  virtual void match(const Batch& rows, Verdicts& verdicts) = 0;
+  /// Makes the verdicts that are left, once all rows of the table are matched.
+  virtual void conclude(Verdicts& verdicts) = 0;
+
+ protected:
+  KeyIndex keys_;
+};
+
+/// For a plan without timelines: only the last change to each key is held. `plan` must outlive it.
+std::unique_ptr<KeyTable> make_last_changes(const MergePlan& plan);
+/// For one with them.
+std::unique_ptr<KeyTable> make_timelines(const MergePlan& plan);
 
 }  // namespace inlet::delta

@@ -1,119 +1,23 @@
 #include "delta/merge/match.h"
 
+#include <array>
+
+#include "delta/merge/row_scanner.h"
+#include "delta/merge/sort_key.h"
 #include "delta/merge/work.h"
 
 namespace inlet::delta {
 namespace {
 
-/// Some columns of a table, to be read as if it had no others.
-struct Projection {
-  Projection(const TableSchema& table, std::vector<size_t> wanted)
-      : columns(std::move(wanted)), schema(table) {
-    schema.logical.clear();
-    schema.physical.clear();
-    schema.partitions.clear();
-    for (const size_t column : columns) {
-      if (table.is_partition(column)) schema.partitions.push_back(schema.logical.size());
-      schema.logical.push_back(table.logical[column]);
-      schema.physical.push_back(table.physical[column]);
-    }
-  }
-
-  std::vector<size_t> columns;
-  TableSchema schema;
-};
-
-std::vector<size_t> columns_to_scan(const MergePlan& plan, bool with_contents) {
-  std::vector<size_t> columns = plan.keys;
-  if (plan.end) columns.push_back(*plan.end);
-  if (with_contents) columns.insert(columns.end(), plan.versioned.begin(), plan.versioned.end());
-  return columns;
+/// The sort key of the merge's time, or that of NULL if the history's columns hold no times.
+std::string time_as_end(const MergePlan& plan) {
+  Column time(plan.schema.logical[plan.end.value()].type);
+  if (!time.type().is_timestamp()) return {};
+  time.append(plan.time_micros);
+  Column key(TypeId::binary);
+  append_sort_keys(std::array<const Column*, 1>{&time}, std::array<size_t, 1>{0}, key);
+  return std::string(key.bytes(0));
 }
-
-Schema row_schema(bool with_contents) {
-  Schema fields = {{"key", digest_type()}, {"file", TypeId::int32}, {"position", TypeId::int64}};
-  if (with_contents) fields.push_back({"content", digest_type()});
-  return fields;
-}
-
-struct RowGroupId {
-  uint32_t file;
-  size_t row_group;
-};
-
-/// Turns the table's current rows into batches of row_column. Not thread-safe.
-class Scanner {
- public:
-  Scanner(const Storage& storage, const MergePlan& plan, const std::vector<TableFile>& files,
-          bool with_contents, const LoadContext& context)
-      : storage_(storage),
-        plan_(plan),
-        files_(files),
-        context_(context),
-        with_contents_(with_contents),
-        projection_(plan.schema, columns_to_scan(plan, with_contents)),
-        key_digester_(plan.schema, plan.keys, Digester::keys),
-        content_digester_(plan.schema, plan.versioned, Digester::contents),
-        table_columns_(plan.schema.logical.size()),
-        found_(row_schema(with_contents)) {}
-
-  /// Gives no empty batch, and with `wanted` only the rows whose key is in it.
-  void scan(RowGroupId id, const KeyTable* wanted, const std::function<void(const Batch&)>& visit) {
-    const TableFile& file = files_[id.file];
-    const DeletionVector deleted = file.fetch_deleted(storage_);
-    file.read(storage_, projection_.schema, id.row_group, context_, [&](Batch& batch, uint64_t first) {
-      point_at(batch);
-      keys_.clear();
-      key_digester_.append(table_columns_, batch.rows(), keys_);
-      pick_rows(wanted, deleted, first);
-      if (picked_.empty()) return;
-      describe_picked(batch, id.file, first);
-      visit(found_);
-    });
-  }
-
- private:
-  void point_at(const Batch& batch) {
-    for (size_t i = 0; i < batch.columns.size(); ++i)
-      table_columns_[projection_.columns[i]] = &batch.columns[i];
-  }
-
-  void pick_rows(const KeyTable* wanted, const DeletionVector& deleted, uint64_t first) {
-    picked_.clear();
-    const std::span<const Digest> keys = keys_.values<Digest>();
-    for (uint32_t row = 0; row < keys.size(); ++row) {
-      if (wanted != nullptr && !wanted->contains(keys[row])) continue;
-      const bool is_ended = plan_.end && !table_columns_[*plan_.end]->is_null(row);
-      if (!is_ended && !deleted.contains(first + row)) picked_.push_back(row);
-    }
-  }
-
-  void describe_picked(Batch& batch, uint32_t file, uint64_t first) {
-    found_.clear();
-    found_.columns[row_column::key].append_rows(keys_, picked_);
-    for (const uint32_t row : picked_) {
-      found_.columns[row_column::file].append(file);
-      found_.columns[row_column::position].append<uint64_t>(first + row);
-    }
-    if (!with_contents_) return;
-    if (picked_.size() < batch.rows()) batch.keep(picked_);
-    point_at(batch);
-    content_digester_.append(table_columns_, picked_.size(), found_.columns[row_column::content]);
-  }
-
-  const Storage& storage_;
-  const MergePlan& plan_;
-  const std::vector<TableFile>& files_;
-  LoadContext context_;
-  bool with_contents_;
-  Projection projection_;
-  Digester key_digester_;
-  Digester content_digester_;
-  std::vector<const Column*> table_columns_;
-  Column keys_{digest_type()};
-  std::vector<uint32_t> picked_;
-  Batch found_;
-};
 
 /// A hash join. Keys that fit in memory are looked up as the table is read. Otherwise the table's keys are
 /// spilled in the same groups as the changes', and each group is joined on its own.
@@ -132,14 +36,21 @@ class Matcher {
     }
   }
 
+  /// The changes then meet no row of the table.
+  void end_all() {
+    WorkQueue queue(row_groups_.size(), context_);
+    queue.run([&] { end_rows(queue); });
+    row_groups_.clear();
+  }
+
   void join_in_memory() {
-    KeyTable keys(plan_);
+    const std::unique_ptr<KeyTable> keys = make_table();
     Verdicts verdicts;
     for (uint32_t group = 0; group < key_groups; ++group)
-      changes_.keys.read(group, [&](const Batch& batch) { keys.add(batch, {}, verdicts); });
+      changes_.keys.read(group, [&](const Batch& batch) { keys->add(batch, {}, verdicts); });
     WorkQueue queue(row_groups_.size(), context_);
-    queue.run([&] { look_up(keys, queue); });
-    keys.conclude(verdicts);
+    queue.run([&] { look_up(*keys, queue); });
+    keys->conclude(verdicts);
     collect(verdicts);
   }
 
@@ -148,32 +59,58 @@ class Matcher {
     scans.run([&] { spill_rows(scans); });
     WorkQueue joins(key_groups, context_);
     joins.run([&] {
-      KeyTable keys(plan_);
+      const std::unique_ptr<KeyTable> keys = make_table();
       Verdicts verdicts;
       while (const std::optional<size_t> group = joins.next())
-        join_group(static_cast<uint32_t>(*group), keys, verdicts, joins.context().cancel);
+        join_group(static_cast<uint32_t>(*group), *keys, verdicts, joins.context().cancel);
       collect(verdicts);
     });
   }
 
  private:
+  std::unique_ptr<KeyTable> make_table() const {
+    return plan_.has_timelines() ? make_timelines(plan_) : make_last_changes(plan_);
+  }
+
+  void end_rows(WorkQueue& queue) {
+    const bool has_starts = plan_.keeps_every_version;
+    RowScanner scanner(storage_, plan_, files_, has_starts ? RowScanner::all : RowScanner::places,
+                       queue.context());
+    const std::string time = time_as_end(plan_);
+    Verdicts verdicts;
+    while (const std::optional<size_t> index = queue.next()) {
+      scanner.scan(row_groups_[*index], nullptr, [&](const Batch& rows) {
+        for (size_t row = 0; row < rows.rows(); ++row) {
+          std::string_view end = time;
+          if (has_starts) end = std::max(end, rows.columns[row_column::order].bytes(row));
+          ++(end.empty() ? verdicts.counts.deleted : verdicts.counts.updated);
+          verdicts.table.add(row_groups_[*index].file,
+                             rows.columns[row_column::position].value<uint64_t>(row),
+                             end.empty() ? Mark::dropped : Mark::updated, end);
+        }
+      });
+    }
+    collect(verdicts);
+  }
+
   void look_up(KeyTable& keys, WorkQueue& queue) {
-    Scanner narrow(storage_, plan_, files_, false, queue.context());
-    Scanner scanner(storage_, plan_, files_, plan_.keeps_history(), queue.context());
+    RowScanner narrow(storage_, plan_, files_, RowScanner::places, queue.context());
+    RowScanner scanner(storage_, plan_, files_, RowScanner::all, queue.context());
     Verdicts verdicts;
     while (const std::optional<size_t> index = queue.next()) {
       // Contents are read only where the keys alone have shown a match.
       bool is_wanted = !plan_.keeps_history();
-      if (!is_wanted) narrow.scan(row_groups_[*index], &keys, [&](const Batch&) { is_wanted = true; });
+      if (!is_wanted) narrow.scan(row_groups_[*index], &keys.keys(), [&](const Batch&) { is_wanted = true; });
       if (is_wanted)
-        scanner.scan(row_groups_[*index], &keys, [&](const Batch& rows) { keys.match(rows, verdicts); });
+        scanner.scan(row_groups_[*index], &keys.keys(),
+                     [&](const Batch& rows) { keys.match(rows, verdicts); });
     }
     collect(verdicts);
   }
 
   void spill_rows(WorkQueue& queue) {
-    Scanner scanner(storage_, plan_, files_, plan_.keeps_history(), queue.context());
-    auto spill = std::make_unique<GroupSpill>(row_schema(plan_.keeps_history()));
+    RowScanner scanner(storage_, plan_, files_, RowScanner::all, queue.context());
+    auto spill = std::make_unique<GroupSpill>(scanner.schema());
     std::vector<uint32_t> groups;
     while (const std::optional<size_t> index = queue.next()) {
       scanner.scan(row_groups_[*index], nullptr, [&](const Batch& rows) {
@@ -187,14 +124,14 @@ class Matcher {
     table_rows_.adopt(std::move(spill));
   }
 
-  /// A share of the group that has too many distinct keys is halved.
+  /// A share of the group that has too many changes to hold is halved, down to one key.
   void join_group(uint32_t group, KeyTable& keys, Verdicts& verdicts, const CancelToken& cancel) {
     constexpr int share_bits_max = 48;
     for (std::vector<KeyShare> shares(1); !shares.empty();) {
       const KeyShare share = shares.back();
       shares.pop_back();
       const auto overflows = [&] {
-        return keys.size() > plan_.keys_in_memory && share.bits < share_bits_max;
+        return keys.size() > plan_.keys_in_memory && keys.keys().size() > 1 && share.bits < share_bits_max;
       };
       keys.clear();
       changes_.keys.read(group, [&](const Batch& batch) {
@@ -240,6 +177,7 @@ class Matcher {
 void find_matches(const Storage& storage, const MergePlan& plan, const Changes& changes,
                   const std::vector<TableFile>& files, const LoadContext& context, Matches& matches) {
   Matcher matcher(storage, plan, changes, files, context, matches);
+  if (plan.ends_all) matcher.end_all();
   changes.count <= plan.keys_in_memory ? matcher.join_in_memory() : matcher.join_by_groups();
 }
 

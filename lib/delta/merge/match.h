@@ -15,7 +15,7 @@ struct Matches {
   MergeCounts counts;
 };
 
-/// Finds the last change to each key, and the table's current rows that have that key. It reads the files'
+/// Finds the changes that count for each key, and the table's rows that they concern. It reads the files'
 /// key columns; with history also the end column, and the contents of row groups that may hold a match.
 void find_matches(const Storage& storage, const MergePlan& plan, const Changes& changes,
                   const std::vector<TableFile>& files, const LoadContext& context, Matches& matches);

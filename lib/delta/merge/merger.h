@@ -11,8 +11,7 @@
 //
 // 1. Writers put the changes into scratch files, or for an empty table into data files (changes.h).
 // 2. Digests of the changes' keys are joined with those of the files that statistics do not rule out. The
-// result
-//    is a mark for each row that goes (match.h).
+//    result is a mark for each row that goes (match.h).
 // 3. The marked files are written again, or get deletion vectors, and the changes are added (rewrite.h).
 namespace inlet::delta {
 

@@ -91,6 +91,7 @@ class Rewriter {
     if (stands_alone) writer_.end_data_files();
     for (size_t group = piece.first_group; group < piece.end_group; ++group) {
       if (!copies_rest && !needs_old_rows(marked, file.starts[group], file.starts[group + 1])) continue;
+      if (plan_.keeps_every_version) ends_ = marked.fetch_ends(file.starts[group], file.starts[group + 1]);
       file.read(storage_, plan_.schema, group, context_, [&](const Batch& batch, uint64_t first) {
         if (copies_rest) write_without(batch, gone.list(first, batch.rows()));
         retire(batch, marked, first);
@@ -101,16 +102,19 @@ class Rewriter {
 
   void add_changes(const Changes& changes, uint32_t segment, const MarkedRows& marked) {
     uint64_t first = 0;
+    if (plan_.keeps_every_version) ends_ = marked.fetch_ends(0, UINT64_MAX);
     changes.rows.read(segment, [&](Batch& inputs) {
       context_.cancel.check();
       const size_t count = inputs.rows();
       for (size_t i = 0; i < plan_.inputs.size(); ++i)
         std::swap(inputs.columns[i], rows_.columns[plan_.inputs[i]]);
       start_versions(plan_, rows_);
+      if (!ends_.rows.empty()) end_versions(plan_, ends_, first, all_but({}, count), rows_);
       std::vector<uint32_t> marks = marked.dropped.list(first, count);
       write_without(rows_, marks);
       if (writes_feed_) {
-        const std::vector<uint32_t> updated = marked.updated.list(first, count);
+        const std::vector<uint32_t> updated =
+            plan_.keeps_history() ? std::vector<uint32_t>() : marked.updated.list(first, count);
         writer_.record("update_postimage", rows_, updated);
         marks.insert(marks.end(), updated.begin(), updated.end());
         std::sort(marks.begin(), marks.end());
@@ -158,7 +162,8 @@ class Rewriter {
     if (!plan_.end || updated.empty()) return;
     rows_.clear();
     for (size_t i = 0; i < batch.columns.size(); ++i) rows_.columns[i].append_rows(batch.columns[i], updated);
-    end_versions(plan_, rows_);
+    plan_.keeps_every_version ? end_versions(plan_, ends_, first, updated, rows_)
+                              : end_versions(plan_, rows_);
     writer_.write(rows_);
     std::iota(updated.begin(), updated.end(), 0);
     writer_.record("update_postimage", rows_, updated);
@@ -172,6 +177,8 @@ class Rewriter {
   MergeOutput::Writer writer_;
   Batch rows_;
   Batch kept_;
+  /// Of the row group or the segment at hand.
+  MarkedEnds ends_;
 };
 
 MergeFiles write_pieces(const FileDestination& destination, const MergePlan& plan,
@@ -198,7 +205,7 @@ MergeFiles write_pieces(const FileDestination& destination, const MergePlan& pla
   return output.finish();
 }
 
-/// The changes are in data files already. Those that hold a dropped row are written again, and deleted.
+/// The changes are in data files already. Those that hold a marked row are written again, and deleted.
 MergeFiles keep_data_files(const FileDestination& destination, MergePlan plan, const Changes& changes,
                            const SpillSet& marks, const LoadContext& context) {
   std::vector<TableFile> files(changes.segments);
@@ -213,7 +220,7 @@ MergeFiles keep_data_files(const FileDestination& destination, MergePlan plan, c
   }
   // These rows were never in the table, so they leave no trace.
   plan.writes_vectors = plan.writes_feed = false;
-  plan.end.reset();
+  if (!plan.keeps_every_version) plan.end.reset();
   MergeFiles result = write_pieces(destination, plan, files, marks, changes, marks, context);
   for (const FileAction& file : std::exchange(result.replaced, {}))
     destination.storage.remove(percent_decode(file.path));
