@@ -9,10 +9,26 @@
 namespace inlet::sql {
 namespace {
 
+/// A column that is like the history's start and end.
+Field history_model(const Merge& merge, const Schema& offered) {
+  if (!merge.keeps_every_version) return {"", TypeId::timestamp};
+  if (!merge.is_offered_start() && merge.order_by.size() > 1) {
+    throw Error(ErrorKind::unsupported, "a database's history cannot be ordered by several columns",
+                "give sequence_by one column, or load into a Delta table");
+  }
+  Field field = offered[require_field(
+      offered, merge.is_offered_start() ? merge.history->start : merge.order_by[0], "ordering column")];
+  field.nullable = true;
+  return field;
+}
+
+/// Those that are not on offer.
 Schema history_fields(const LoadRequest& request) {
   if (!request.merge || !request.merge->history) return {};
   const HistoryColumns& names = *request.merge->history;
-  Schema fields = {{names.start, TypeId::timestamp}, {names.end, TypeId::timestamp}};
+  Schema fields(request.merge->is_offered_start() ? 1 : 2, history_model(*request.merge, request.schema));
+  fields.front().name = names.start;
+  fields.back().name = names.end;
   if (!names.current.empty()) fields.push_back({names.current, TypeId::boolean});
   for (const Field& field : fields) {
     if (!find_field(request.schema, field.name)) continue;
@@ -21,6 +37,14 @@ Schema history_fields(const LoadRequest& request) {
                 "rename it or leave it out");
   }
   return fields;
+}
+
+void require_scalar_order(const Field& field) {
+  if (!field.type.is_nested()) return;
+  throw Error(ErrorKind::unsupported,
+              fmt::format("a database cannot order changes by {}, which is {}", quote(field.name),
+                          to_string(field.type)),
+              "order them by a column of single values, or load into a Delta table");
 }
 
 void check_name(const SinkDialect& dialect, std::string_view kind, const std::string& name) {
@@ -57,6 +81,7 @@ class Planner {
     taken_.assign(offered_.size(), std::nullopt);
     if (table) keep_columns(table->columns);
     for (size_t i = 0; i < offered_.size(); ++i) {
+      if (is_needed_to_order(offered_[i].name)) require_scalar_order(offered_[i]);
       if (!taken_[i]) add_column(i, standing.has_rows && !request_.overwrite);
       if (taken_[i]->is_generated) {
         skip_generated(offered_[i].name);
@@ -68,12 +93,28 @@ class Planner {
     if (layout_.change == Layout::Change::none && !layout_.added.empty())
       layout_.change = Layout::Change::add_columns;
     if (request_.merge) index_keys();
+    if (request_.merge && request_.merge->is_offered_start()) share_start();
     return std::move(layout_);
   }
 
  private:
   bool is_key(const std::string& name) const {
     return request_.merge && std::ranges::count(request_.merge->keys, name) > 0;
+  }
+
+  bool is_needed_to_order(const std::string& name) const {
+    if (!request_.merge) return false;
+    const Merge& merge = *request_.merge;
+    if (merge.is_offered_start()) return equals_ignoring_case(name, merge.history->start);
+    return merge.heeds_stored_order && std::ranges::count(merge.order_by, name) > 0;
+  }
+
+  /// The start is loaded and is part of the history. The merge rounds it to the column's precision.
+  void share_start() {
+    TableColumn& start =
+        layout_.loaded[*find_field(fields_of(layout_.loaded), request_.merge->history->start)];
+    layout_.history.insert(layout_.history.begin(), start);
+    if (start.field.type.is_timestamp()) start.limits.step = 1;
   }
 
   TableColumn new_column(Field field) const {
@@ -145,7 +186,8 @@ class Planner {
   }
 
   void skip_generated(const std::string& name) {
-    if (is_key(name) || !find_field(request_.schema, name) || request_.schema.size() == ++skipped_) {
+    if (is_key(name) || is_needed_to_order(name) || !find_field(request_.schema, name) ||
+        request_.schema.size() == ++skipped_) {
       throw Error(ErrorKind::destination,
                   fmt::format("the load needs column {}, which the destination computes", quote(name)),
                   "use a column that takes values");

@@ -37,7 +37,7 @@ class Load : public Transaction {
   /// A transaction is one connection, which one reader keeps busy. More only take cores from the server.
   bool keeps_order() const override { return true; }
 
-  bool commits_when_empty() const override { return script_ && is_full_load(); }
+  bool commits_when_empty() const override { return (script_ && is_full_load()) || ends_all(); }
 
   std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) override {
     return std::make_unique<Writer>(*this, context.findings);
@@ -90,6 +90,7 @@ class Load : public Transaction {
   Ledger ledger() { return {session(), seen_.name, seen_.task_key}; }
   void execute(const std::string& statement) { session().execute(statement, {}); }
 
+  bool ends_all() const { return request_.merge && request_.merge->ends_all; }
   /// Otherwise it is incremental, or only moves a position.
   bool is_full_load() const { return !request_.incremental && !request_.source.empty(); }
 
@@ -143,8 +144,9 @@ class Load : public Transaction {
     }
     if (!traits_.has_one_writer) create_ledger();
     if (stages_in_transaction()) begin();
-    create_staging_table({});
-    if (merger_) create_staging_table(merger_->key());
+    for (const std::vector<size_t>& index :
+         merger_ ? merger_->staging_indexes() : std::vector<std::vector<size_t>>(1))
+      create_staging_table(index);
     if (!stages_in_transaction()) traits_.has_one_writer ? session().begin_staging() : session().begin();
     loader_ = session().load(staging_[0].name, staging_[0].columns);
   }
@@ -289,18 +291,16 @@ class Load : public Transaction {
   bool finish_rows() {
     start();
     if (is_full_load() && !prepare_script()) return false;
+    if (!loader_ && ends_all()) open_loader();
     if (loader_) loader_->finish();
     loader_.reset();
     if (staging_.empty()) return locked_ || open_table();
     if (!stages_in_transaction() && !session().commit()) throw lost_commit();
-    if (merger_) {
-      execute(merger_->keep_last(dialect(), staging_[0].name, staging_[1].name));
-      execute_all(session(), dialect().analyze(staging_[1].name));
-    }
+    if (merger_) merger_->prepare(session(), staging_);
     if (!open_table()) return false;
     if (merger_) {
       const bool has_rows = runs_script_ || (locked_->has_rows && !request_.overwrite);
-      execute_all(session(), merger_->apply(dialect(), staging_[1].name, target_, has_rows));
+      merger_->apply(session(), staging_, target_, has_rows);
     } else {
       copy_staged_rows();
     }
@@ -396,7 +396,7 @@ class Load : public Transaction {
   bool runs_script_ = false;
   /// The table, or its successor.
   TableName target_;
-  /// The rows as they came, and for a merge the last change to each key.
+  /// The rows as they came, and those that a merge works in.
   std::vector<NewTable> staging_;
   /// This load's. A successor is the last.
   std::vector<Claim> claims_;

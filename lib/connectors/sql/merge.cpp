@@ -5,16 +5,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "columns/cast.h"
+#include "connectors/sql/link.h"
 
 namespace inlet::sql {
 namespace {
-
-constexpr const char* sequence_column = "_inlet_sequence";
-constexpr const char* deleted_column = "_inlet_deleted";
-constexpr const char* start_column = "_inlet_start";
-constexpr const char* end_column = "_inlet_end";
-constexpr const char* true_column = "_inlet_true";
-constexpr const char* false_column = "_inlet_false";
 
 Column single(TypeId type, int64_t value) {
   Column column(type);
@@ -22,211 +16,266 @@ Column single(TypeId type, int64_t value) {
   return column;
 }
 
-}  // namespace
+/// Fills an empty column for one of the history's.
+void cast_to_history(const Column& values, const TableColumn& history, Column& to) {
+  if (can_cast(values.type(), to.type()) && cast(values, to).misfits.empty()) return;
+  throw Error(ErrorKind::destination,
+              fmt::format("the history's column {} is {}", quote(history.field.name), history.type),
+              fmt::format("make it a {}", to_string(values.type())));
+}
 
-/// The statements that apply the last changes to one table.
-class Merger::Statements {
+/// As a column that counts in such steps holds them.
+void round_times_down(Column& times, int64_t step) {
+  auto* values = reinterpret_cast<int64_t*>(times.data().data());
+  for (size_t row = 0; step > 1 && times.type().is_timestamp() && row < times.size(); ++row)
+    values[row] -= (values[row] % step + step) % step;
+}
+
+/// The statements of a merge in which only each key's last change counts.
+class LastChanges {
  public:
-  Statements(const Merger& merger, const SinkDialect& dialect, const TableName& last, const TableName& table)
-      : merger_(merger),
+  LastChanges(const MergeShape& shape, const SinkDialect& dialect, const TableName& table,
+              const TableName& last)
+      : shape_(shape),
         dialect_(dialect),
-        history_(merger.layout_.history),
-        table_(table),
-        join_{dialect.qualified(table), dialect.qualified(last), "",
-              equals_ignoring_case(table.table, "s") ? "c" : "s"} {}
+        history_(shape.layout.history),
+        text_(shape, dialect, table, last) {}
 
-  std::vector<std::string> build(bool table_has_rows) {
-    if (!table_has_rows) return {insert("", "")};
+  /// merge_column::epoch counts the removals up to each change.
+  std::string keep_last(const TableName& staged, const TableName& last) const {
+    const std::string sequence = dialect_.quote(merge_column::sequence);
+    std::string from = text_.layer(staged);
+    std::vector<std::string> order;
+    MergeText::Values replaced;
+    if (shape_.merge.heeds_stored_order && shape_.has_deletes) {
+      const std::string counted =
+          fmt::format("SUM({}) OVER (PARTITION BY {} ORDER BY {} ROWS UNBOUNDED PRECEDING)", is_removal(),
+                      text_.key_list(), sequence);
+      from = text_.with(from, {{"_inlet_removals", counted}});
+      order = {dialect_.quote("_inlet_removals"), "1 - " + is_removal()};
+      replaced.emplace_back(merge_column::epoch, order[0]);
+    }
+    for (const size_t column : shape_.order)
+      std::ranges::move(text_.sort_keys(shape_.columns[column]), std::back_inserter(order));
+    order.push_back(sequence);
+    const std::string place = fmt::format("ROW_NUMBER() OVER (PARTITION BY {} ORDER BY {} DESC)",
+                                          text_.key_list(), join(order, " DESC, "));
+    return text_.copy(last, replaced,
+                      fmt::format("{} WHERE {} = 1", text_.with(from, {{"_inlet_place", place}}),
+                                  dialect_.quote("_inlet_place")));
+  }
+
+  std::vector<std::string> apply(bool table_has_rows) const {
+    if (!table_has_rows) return {text_.insert("", "")};
     std::vector<std::string> statements;
-    for (const std::vector<bool>& nulls : merger_.null_patterns_) {
-      join_.condition = match(nulls);
+    for (const std::vector<bool>& nulls : shape_.null_patterns) {
+      std::string match = text_.match(nulls);
       if (history_.empty()) {
-        replace_rows(statements);
+        replace_rows(shape_.merge.heeds_stored_order ? match + " AND " + is_in_time() : match, statements);
       } else {
-        statements.push_back(end_versions());
+        match += fmt::format(" AND {} IS NULL", text_.stored(history_[1]));
+        statements.push_back(end_versions(match));
       }
-      statements.push_back(insert_unmatched(nulls));
+      statements.push_back(insert_unmatched(text_.where(match), nulls));
     }
     return statements;
   }
 
  private:
-  std::string stored(const TableColumn& column) const {
-    return join_.table + '.' + dialect_.quote(column.field.name);
+  /// 1 or 0.
+  std::string is_removal() const {
+    std::string condition = dialect_.quote(merge_column::deleted) + " = 1";
+    for (size_t i = 0; !shape_.merge.follows_log && i < shape_.order.size(); ++i)
+      condition += fmt::format(" AND {} IS NULL", dialect_.quote(shape_.columns[shape_.order[i]].field.name));
+    return fmt::format("CASE WHEN {} THEN 1 ELSE 0 END", condition);
   }
-  std::string staged(std::string_view name) const { return join_.alias + '.' + dialect_.quote(name); }
-  const TableColumn& key_column(size_t index) const { return merger_.columns_[merger_.key_[index]]; }
 
-  /// The loaded columns that are no part of the key.
-  std::vector<const TableColumn*> value_columns() const {
-    std::vector<const TableColumn*> columns;
-    for (size_t i = 0; i < merger_.layout_.loaded.size(); ++i) {
-      if (std::ranges::count(merger_.key_, i) == 0) columns.push_back(&merger_.columns_[i]);
+  std::string is_in_time() const {
+    std::vector<MergeText::Comparison> values;
+    for (const size_t index : shape_.order) {
+      const TableColumn& column = shape_.columns[index];
+      values.push_back({column, text_.staged(column.field.name), text_.stored(column)});
     }
-    return columns;
+    return fmt::format("({} > 0 OR NOT ({}))", text_.staged(merge_column::epoch), text_.is_below(values));
   }
 
-  std::string match(const std::vector<bool>& nulls) const {
-    std::vector<std::string> terms;
-    terms.reserve(nulls.size() + 1);
-    for (size_t i = 0; i < nulls.size(); ++i) {
-      const std::string left = stored(key_column(i));
-      const std::string right = staged(key_column(i).field.name);
-      terms.push_back(nulls[i] ? fmt::format("{} IS NULL AND {} IS NULL", left, right)
-                               : fmt::format("{} = {}", left, right));
-      const std::optional<std::string> exact_left = dialect_.exact_key(key_column(i), left);
-      const std::optional<std::string> exact_right = dialect_.exact_key(key_column(i), right);
-      if (!nulls[i] && exact_left && exact_right) terms.push_back(*exact_left + " = " + *exact_right);
+  void replace_rows(const std::string& match, std::vector<std::string>& statements) const {
+    if (shape_.has_deletes) {
+      statements.push_back(dialect_.delete_joined(
+          text_.where(fmt::format("{} AND {} = 1", match, text_.staged(merge_column::deleted)))));
     }
-    if (!history_.empty()) terms.push_back(stored(history_[1]) + " IS NULL");
-    return join(terms, " AND ");
+    MergeText::Values values;
+    for (const TableColumn* column : text_.value_columns())
+      values.emplace_back(dialect_.quote(column->field.name), text_.staged(column->field.name));
+    if (!values.empty()) statements.push_back(dialect_.update_joined(text_.where(match), values));
   }
 
-  Join join_where(const std::string& condition) const {
-    Join narrowed = join_;
-    narrowed.condition += " AND " + condition;
-    return narrowed;
+  std::string end_versions(const std::string& match) const {
+    return dialect_.update_joined(text_.where(fmt::format("{} AND CASE WHEN {} THEN 0 ELSE 1 END = 1", match,
+                                                          join(text_.same_contents(), " AND "))),
+                                  text_.ending(text_.staged(merge_column::end)));
   }
 
-  void replace_rows(std::vector<std::string>& statements) const {
-    if (merger_.has_deletes_)
-      statements.push_back(dialect_.delete_joined(join_where(staged(deleted_column) + " = 1")));
-    std::vector<std::pair<std::string, std::string>> values;
-    for (const TableColumn* column : value_columns())
-      values.emplace_back(dialect_.quote(column->field.name), staged(column->field.name));
-    if (!values.empty()) statements.push_back(dialect_.update_joined(join_, values));
-  }
-
-  std::string end_versions() const {
-    std::vector<std::string> unchanged = {staged(deleted_column) + " = 0"};
-    for (const TableColumn* column : value_columns()) {
-      const auto names_it = [&](const std::string& name) {
-        return equals_ignoring_case(name, column->field.name);
-      };
-      if (std::ranges::none_of(merger_.merge_.unversioned, names_it))
-        unchanged.push_back(dialect_.same_value(*column, stored(*column), staged(column->field.name)));
-    }
-    // The end comes last: the condition reads it, and some servers let an assignment see the earlier ones.
-    std::vector<std::pair<std::string, std::string>> values;
-    if (history_.size() > 2)
-      values.emplace_back(dialect_.quote(history_[2].field.name), staged(false_column));
-    values.emplace_back(dialect_.quote(history_[1].field.name), staged(end_column));
-    return dialect_.update_joined(
-        join_where(fmt::format("CASE WHEN {} THEN 0 ELSE 1 END = 1", join(unchanged, " AND "))), values);
-  }
-
-  std::string insert_unmatched(const std::vector<bool>& nulls) const {
+  std::string insert_unmatched(const Join& matched, const std::vector<bool>& nulls) const {
+    const auto key_column = [&](size_t i) -> const TableColumn& { return shape_.columns[shape_.key[i]]; };
     std::string condition;
     for (size_t i = 0; i < nulls.size(); ++i)
-      condition += fmt::format(" AND {} IS {}NULL", staged(key_column(i).field.name), nulls[i] ? "" : "NOT ");
+      condition +=
+          fmt::format("{} IS {}NULL AND ", text_.staged(key_column(i).field.name), nulls[i] ? "" : "NOT ");
     const auto given = std::ranges::find(nulls, false);
     if (given == nulls.end()) {
-      return insert("", fmt::format("{} AND NOT EXISTS (SELECT 1 FROM {} WHERE {})", condition, join_.table,
-                                    join_.condition));
+      return text_.insert("", fmt::format("{}NOT EXISTS (SELECT 1 FROM {} WHERE {})", condition,
+                                          matched.table, matched.condition));
     }
     // Unlike NOT EXISTS, a join is quick everywhere even if the table has no index on the key.
-    return insert(fmt::format(" LEFT JOIN {} ON {}", join_.table, join_.condition),
-                  fmt::format("{} AND {} IS NULL", condition, stored(key_column(given - nulls.begin()))));
+    return text_.insert(
+        fmt::format(" LEFT JOIN {} ON {}", matched.table, matched.condition),
+        fmt::format("{}{} IS NULL", condition, text_.stored(key_column(given - nulls.begin()))));
   }
 
-  std::string insert(const std::string& joined, const std::string& condition) const {
-    std::vector<std::string> names;
-    std::vector<std::string> values;
-    const auto add = [&](const TableColumn& column, std::string_view from) {
-      names.push_back(dialect_.quote(column.field.name));
-      values.push_back(staged(from));
-    };
-    for (const TableColumn& column : merger_.layout_.loaded) add(column, column.field.name);
-    if (!history_.empty()) add(history_[0], start_column);
-    if (history_.size() > 2) add(history_[2], true_column);
-    return fmt::format("{} SELECT {} FROM {} {}{} WHERE {} = 0{}",
-                       dialect_.insert_into(table_, join(names, ", ")), join(values, ", "), join_.changes,
-                       join_.alias, joined, staged(deleted_column), condition);
-  }
-
-  const Merger& merger_;
+  const MergeShape& shape_;
   const SinkDialect& dialect_;
   const std::vector<TableColumn>& history_;
-  const TableName& table_;
-  Join join_;
+  MergeText text_;
 };
 
+}  // namespace
+
 Merger::Merger(const SinkDialect& dialect, const Merge& merge, const Layout& layout)
-    : merge_(merge), layout_(layout), columns_(layout.loaded) {
-  for (const std::string& name : merge.keys) key_.push_back(find_column(columns_, name) - columns_.data());
-  columns_.push_back(dialect.column_for({sequence_column, TypeId::int64}, false));
-  columns_.push_back(dialect.column_for({deleted_column, TypeId::int32}, false));
-  for (size_t i = 0; i < std::min<size_t>(layout.history.size(), 2); ++i) {
-    const TableColumn& column = layout.history[i];
-    add_constant(i == 0 ? start_column : end_column, column,
-                 single(TypeId::timestamp, merge.time_micros - merge.time_micros % column.limits.step));
+    : shape_{merge, layout, layout.loaded} {
+  std::vector<TableColumn>& columns = shape_.columns;
+  for (const std::string& name : merge.keys)
+    shape_.key.push_back(find_column(columns, name) - columns.data());
+  for (const std::string& name :
+       merge.is_offered_start() ? std::vector{merge.history->start} : merge.order_by) {
+    if (const TableColumn* column = find_column(columns, name))
+      shape_.order.push_back(column - columns.data());
   }
-  if (layout.history.size() > 2) {
-    add_constant(true_column, layout.history[2], single(TypeId::boolean, 1));
-    add_constant(false_column, layout.history[2], single(TypeId::boolean, 0));
+  columns.push_back(dialect.column_for({merge_column::sequence, TypeId::int64}, false));
+  columns.push_back(dialect.column_for({merge_column::deleted, TypeId::int32}, false));
+  if (merge.heeds_stored_order || merge.keeps_every_version) {
+    for (const char* name : {merge_column::epoch, merge_column::rank})
+      add_constant(name, dialect.column_for({name, TypeId::int64}, false), single(TypeId::int64, 0));
   }
-  staged_ = Batch(fields_of(columns_));
+  if (!layout.history.empty()) add_history_columns();
+  staged_ = Batch(fields_of(columns));
+}
+
+void Merger::add_history_columns() {
+  const std::vector<TableColumn>& history = shape_.layout.history;
+  for (size_t i = 0; i < 2; ++i) {
+    Column time = single(TypeId::timestamp, shape_.merge.time_micros);
+    round_times_down(time, history[i].limits.step);
+    if (shape_.merge.keeps_every_version && !history[i].field.type.is_timestamp()) {
+      time = Column(history[i].field.type);
+      time.append_null();
+    }
+    add_constant(i == 0 ? merge_column::start : merge_column::end, history[i], time);
+  }
+  if (history.size() == 2) return;
+  add_constant(merge_column::yes, history[2], single(TypeId::boolean, 1));
+  add_constant(merge_column::no, history[2], single(TypeId::boolean, 0));
 }
 
 void Merger::add_constant(const char* name, const TableColumn& like, const Column& value) {
-  Column& stored = constants_.emplace_back(like.field.type);
-  if (!can_cast(value.type(), stored.type()) || !cast(value, stored).misfits.empty()) {
-    throw Error(ErrorKind::destination,
-                fmt::format("the history's column {} is {}", quote(like.field.name), like.type),
-                fmt::format("make it a {}", to_string(value.type())));
+  cast_to_history(value, like, constants_.emplace_back(like.field.type));
+  shape_.columns.push_back(like);
+  shape_.columns.back().field.name = name;
+}
+
+void Merger::add_constants(Batch& rows, size_t count) const {
+  const std::vector<uint32_t> firsts(constants_.empty() ? 0 : count);
+  for (size_t i = 0; i < constants_.size(); ++i)
+    rows.columns[rows.columns.size() - constants_.size() + i].append_rows(constants_[i], firsts);
+}
+
+std::vector<std::vector<size_t>> Merger::staging_indexes() const {
+  std::vector<std::vector<size_t>> indexes = {{}, shape_.key};
+  if (shape_.merge.keeps_every_version) {
+    const auto epoch = find_column(shape_.columns, merge_column::epoch) - shape_.columns.data();
+    indexes.push_back({static_cast<size_t>(epoch)});
   }
-  columns_.push_back(like);
-  columns_.back().field.name = name;
+  if (shape_.merge.ends_all) indexes.emplace_back();
+  return indexes;
 }
 
 const Batch& Merger::stage(const Batch& changes) {
   staged_.clear();
   for (size_t i = 0; i < changes.columns.size(); ++i) cast(changes.columns[i], staged_.columns[i]);
-  const std::vector<uint32_t> firsts(constants_.empty() ? 0 : changes.rows());
-  for (size_t i = 0; i < constants_.size(); ++i)
-    staged_.columns[changes.columns.size() + i].append_rows(constants_[i], firsts);
+  add_constants(staged_, changes.rows());
+  if (shape_.merge.keeps_every_version) stage_starts(changes.columns.back());
 
-  has_deletes_ = has_deletes_ || std::ranges::count(changes.columns.back().values<uint8_t>(), 1) > 0;
+  shape_.has_deletes |= std::ranges::count(changes.columns.back().values<uint8_t>(), 1) > 0;
+  const std::vector<size_t>& key = shape_.key;
   const bool has_nulls =
-      std::ranges::any_of(key_, [&](size_t i) { return changes.columns[i].null_count() > 0; });
-  std::vector<bool> nulls(key_.size());
+      std::ranges::any_of(key, [&](size_t i) { return changes.columns[i].null_count() > 0; });
+  std::vector<bool> nulls(key.size());
   for (size_t row = 0; row < (has_nulls ? changes.rows() : 1); ++row) {
-    for (size_t i = 0; i < key_.size(); ++i) nulls[i] = changes.columns[key_[i]].is_null(row);
-    null_patterns_.insert(nulls);
+    for (size_t i = 0; i < key.size(); ++i) nulls[i] = changes.columns[key[i]].is_null(row);
+    shape_.null_patterns.insert(nulls);
   }
   return staged_;
 }
 
-std::string Merger::keep_last(const SinkDialect& dialect, const TableName& staged,
-                              const TableName& last) const {
-  std::vector<std::string> names;
-  names.reserve(columns_.size());
-  for (const TableColumn& column : columns_) names.push_back(dialect.quote(column.field.name));
-  std::vector<std::string> key;
-  key.reserve(key_.size());
-  for (const size_t column : key_) {
-    key.push_back(dialect.exact_key(columns_[column], names[column]).value_or(names[column]));
+/// A removal has no start.
+void Merger::stage_starts(const Column& deleted) {
+  const Merge& merge = shape_.merge;
+  const TableColumn& history = shape_.layout.history[0];
+  Column& given = staged_.columns[shape_.order[0]];
+  if (merge.is_offered_start()) round_times_down(given, history.limits.step);
+  Column& starts = staged_.columns[find_column(shape_.columns, merge_column::start) - shape_.columns.data()];
+  starts.clear();
+  cast_to_history(given, history, starts);
+  round_times_down(starts, history.limits.step);
+  for (size_t row = 0; merge.heeds_stored_order && merge.follows_log && row < starts.size(); ++row) {
+    if (deleted.value<uint8_t>(row) != 0) starts.set_null(row);
   }
-  std::vector<std::string> order;
-  for (const std::string& ordering : merge_.order_by) {
-    const TableColumn* column = find_column(layout_.loaded, ordering);
-    if (column == nullptr) continue;
-    const std::string name = dialect.quote(column->field.name);
-    order = dialect.sort_keys(*column, name);
-    order.insert(order.begin(), fmt::format("CASE WHEN {} IS NULL THEN 0 ELSE 1 END", name));
-  }
-  order.push_back(dialect.quote(sequence_column));
-  return fmt::format(
-      "INSERT INTO {0} ({1}) SELECT {1} FROM (SELECT {1}, ROW_NUMBER() OVER (PARTITION BY {2} ORDER BY {3} "
-      "DESC)"
-      " AS {4} FROM {5}) ranked WHERE {4} = 1",
-      dialect.qualified(last), join(names, ", "), join(key, ", "), join(order, " DESC, "),
-      dialect.quote("_inlet_rank"), dialect.qualified(staged));
 }
 
-std::vector<std::string> Merger::apply(const SinkDialect& dialect, const TableName& last,
-                                       const TableName& table, bool table_has_rows) const {
-  return Statements(*this, dialect, last, table).build(table_has_rows);
+void Merger::prepare(SinkSession& session, const std::vector<NewTable>& staging) const {
+  if (shape_.merge.keeps_every_version) return;
+  const TableName& staged = staging[0].name;
+  const TableName& last = staging[1].name;
+  session.execute(LastChanges(shape_, session.dialect(), staged, last).keep_last(staged, last), {});
+  execute_all(session, session.dialect().analyze(last));
+}
+
+void Merger::apply(SinkSession& session, const std::vector<NewTable>& staging, const TableName& table,
+                   bool table_has_rows) const {
+  const bool ends_all = shape_.merge.ends_all && shape_.merge.history;
+  if (ends_all && table_has_rows) end_all(session, staging.back().name, table);
+  const bool meets_rows = table_has_rows && !ends_all;
+  const SinkDialect& dialect = session.dialect();
+  execute_all(session, shape_.merge.keeps_every_version
+                           ? keep_versions(shape_, dialect, staging, table, meets_rows)
+                           : LastChanges(shape_, dialect, table, staging[1].name).apply(meets_rows));
+}
+
+/// The spare table gets one row, for the sake of its constants.
+void Merger::end_all(SinkSession& session, const TableName& spare, const TableName& table) const {
+  Batch row(fields_of(shape_.columns));
+  for (size_t i = 0; i < row.columns.size() - constants_.size(); ++i) row.columns[i].append_null();
+  add_constants(row, 1);
+  std::vector<TableColumn> columns = shape_.columns;
+  for (TableColumn& column : columns) column.field.nullable = true;
+  std::unique_ptr<TableLoader> loader = session.load(spare, columns);
+  loader->write(row);
+  loader->finish();
+  loader.reset();
+
+  const SinkDialect& dialect = session.dialect();
+  const MergeText text(shape_, dialect, table, spare);
+  const std::vector<TableColumn>& history = shape_.layout.history;
+  const std::string start = text.stored(history[0]);
+  const std::string is_current = text.stored(history[1]) + " IS NULL";
+  std::string end = text.staged(merge_column::end);
+  if (shape_.merge.keeps_every_version) {
+    const std::string has_no_end = fmt::format("{} AND {} IS NULL AND {} IS NULL", is_current, start, end);
+    session.execute(dialect.delete_joined(text.where(has_no_end)), {});
+    end = fmt::format("CASE WHEN {} THEN {} ELSE {} END", text.is_below({{history[0], end, start}}), start,
+                      end);
+  }
+  session.execute(dialect.update_joined(text.where(is_current), text.ending(end)), {});
 }
 
 }  // namespace inlet::sql
