@@ -243,7 +243,7 @@ class Load {
     const auto transaction =
         open_.sink->begin({mapped.fields, pass.overwrites(), task_.write.partition_by, merge,
                            task_.read.method != ReadMethod::full, open_.identity.object, task_.write.widens,
-                           replaced_files(open_, pass)});
+                           replaced_files(open_, pass), task_.write.marks_dropped});
     const Conformer conformer(input.schema, mapped, transaction->schema(), input.source_key);
     if (is_dry()) {
       conformer.report(findings);
