@@ -9,6 +9,7 @@ import pytest
 
 from servers import mysql as mysql_servers
 from servers.postgres import Server, find_programs
+from servers.sqlserver.server import Server as SqlServerDouble
 from support.environment import EXECUTABLE, SAMPLES, unavailable
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
@@ -16,6 +17,7 @@ from support.postgres import SETTINGS, Database
 from support.runner import Inlet
 from support.sources import SqliteFile
 from support.spark import start_session
+from support.sqlserver import REAL_URL, SqlServerDatabase
 
 _database_numbers = itertools.count(1)
 
@@ -91,6 +93,22 @@ def mysql(mysql_server):
 def any_mysql(request):
     """MariaDB and MySQL in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def sqlserver_master(tmp_path_factory):
+    if REAL_URL:
+        yield SqlServerDatabase.at(REAL_URL)
+        return
+    with SqlServerDouble(tmp_path_factory.mktemp("sqlserver")) as server:
+        yield SqlServerDatabase.on_double(server)
+
+
+@pytest.fixture
+def sqlserver(sqlserver_master):
+    """An empty database on SQL Server's double, or on a real one; see support.sqlserver."""
+    with ExitStack() as cleanup:
+        yield sqlserver_master.create(cleanup)
 
 
 @pytest.fixture
