@@ -18,6 +18,7 @@ namespace {
 bool is_number(const Type& type) {
   return type.is_integer() || type.is_float() || type.id == TypeId::decimal || type.id == TypeId::boolean;
 }
+bool is_counted(const Type& type) { return type.is_exact_number() || type.id == TypeId::boolean; }
 bool is_time(const Type& type) { return type.id == TypeId::date || type.is_timestamp(); }
 
 bool in_range(Int128 value, const Type& type) {
@@ -94,7 +95,7 @@ class Caster {
     const Type& target = to.type();
     if (target.id == TypeId::structure) return append_struct(from, row, to);
     if (target.is_nested()) return append_entries(from, row, to);
-    if ((source.is_exact_number() && target.is_exact_number()) || (is_time(source) && is_time(target))) {
+    if ((is_counted(source) && is_counted(target)) || (is_time(source) && is_time(target))) {
       return append_rescaled(from, row, to);
     }
     if (source.is_float() && target.is_float()) return append_float(from, row, to);

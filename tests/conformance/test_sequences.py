@@ -57,7 +57,9 @@ class Model:
         self.latest = {key: row for key, row in self.latest.items() if not row["gone"]}
         for key, line in self.lines.items():
             pairs = pairwise([{"gone": 1}, *(line[seq] for seq in sorted(line))])
-            self.lines[key] = {row["seq"]: row for before, row in pairs if not (before["gone"] and row["gone"])}
+            self.lines[key] = {
+                row["seq"]: row for before, row in pairs if not (before["gone"] and row["gone"])
+            }
 
     def versions(self):
         return [
@@ -74,7 +76,10 @@ def test_changes_in_any_order_agree_with_a_model(merge, destination, tmp_path, s
     values = rng.sample(range(-500, 500), 1000)
     options = []
     if isinstance(destination, Delta):
-        options = ["--to-option=delta.enableDeletionVectors=true", "--to-option=delta.enableChangeDataFeed=true"]
+        options = [
+            "--to-option=delta.enableDeletionVectors=true",
+            "--to-option=delta.enableChangeDataFeed=true",
+        ]
     for count in [60, 3, 200, 40]:
         changes = [
             {"id": rng.choice([None, *range(30)]), "seq": values.pop(), "note": rng.choice(["a", "A", None])}

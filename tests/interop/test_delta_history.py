@@ -51,7 +51,9 @@ def test_several_columns_make_a_struct(inlet, tmp_path):
     kinds = ["insert", "update_preimage", "update_postimage"]
     assert_same_rows([row["_change_type"] for row in changes], kinds * 2)
 
-    error = run(inlet, {"id": [1], "day": [4], "tag": ["a"]}, write | {"sequence_by": ["day"]}, status=1)["error"]
+    error = run(inlet, {"id": [1], "day": [4], "tag": ["a"]}, write | {"sequence_by": ["day"]}, status=1)[
+        "error"
+    ]
     assert "history column '__START_AT' is struct" in error["message"]
     error = run(inlet, {"id": [1], "day": [4]}, write, status=1)["error"]
     assert "sequence_by column 'tag'" in error["message"]

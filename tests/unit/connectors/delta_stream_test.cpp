@@ -22,8 +22,11 @@ struct StreamChange {
 LoadSpec streamed(const std::vector<StreamChange>& changes, bool with_vectors = true) {
   Json rows = Json::array();
   for (const auto& [id, value, start, deleted] : changes) {
-    rows.push(Json::object(
-        {{"id", id}, {"v", value}, {"from", start}, {"sequence", rows.items().size()}, {"deleted", deleted}}));
+    rows.push(Json::object({{"id", id},
+                            {"v", value},
+                            {"from", start},
+                            {"sequence", rows.items().size()},
+                            {"deleted", deleted}}));
   }
   return {.rows = rows.dump(),
           .position = 1,
@@ -45,7 +48,8 @@ std::vector<std::string> versions_in(const TestTable& table) {
   std::vector<std::string> versions;
   for (const std::string& text : table.rows()) {
     const Json row = Json::parse(text);
-    versions.push_back(fmt::format("{} {} {} {}", row["id"].text(), row["v"].text(), row["from"].text(), row["to"].text()));
+    versions.push_back(
+        fmt::format("{} {} {} {}", row["id"].text(), row["v"].text(), row["from"].text(), row["to"].text()));
   }
   return versions;
 }
