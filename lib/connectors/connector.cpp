@@ -10,6 +10,7 @@
 #include "connectors/mysql/source.h"
 #include "connectors/odbc/sink.h"
 #include "connectors/odbc/source.h"
+#include "connectors/postgres/changes/stream.h"
 #include "connectors/postgres/sink.h"
 #include "connectors/postgres/source.h"
 #include "connectors/sql/destination.h"
@@ -33,8 +34,10 @@ constexpr DatabaseConnector databases[] = {
     {"mariadb", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session},
     {"mysql", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session},
     {"odbc", fetch_odbc_tables, open_odbc_source, open_odbc_sink},
-    {"postgres", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session},
-    {"postgresql", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session},
+    {"postgres", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session,
+     open_postgres_stream},
+    {"postgresql", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session,
+     open_postgres_stream},
     {"sqlite", fetch_sqlite_tables, open_sqlite_source, open_sqlite_sink, open_sqlite_session},
 };
 

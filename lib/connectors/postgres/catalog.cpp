@@ -16,16 +16,20 @@ std::string qualified(const std::string& schema, const std::string& table) {
   return (schema.empty() ? "" : sql::quote_name(schema) + ".") + sql::quote_name(table);
 }
 
-std::map<Oid, CatalogType> fetch_types(Session& session, const std::vector<std::string>& oids) {
+std::map<Oid, CatalogType> fetch_types(Connection& connection, const std::vector<std::string>& oids,
+                                       const CancelToken& cancel) {
   std::map<Oid, CatalogType> types;
   if (oids.empty()) return types;
-  const std::vector<Result> results = session.read(fmt::format(
-      "WITH RECURSIVE wanted(oid) AS (SELECT unnest('{{{}}}'::oid[]) UNION"
-      " SELECT (SELECT greatest(typbasetype, typelem) FROM pg_type t WHERE t.oid = w.oid) FROM wanted w)"
-      " SELECT oid, CASE WHEN typtype <> 'd' AND typinput = 'array_in'::regproc THEN 'a' ELSE typtype END,"
-      " greatest(typbasetype, typelem), typtypmod, typdelim = ','"
-      " FROM pg_type WHERE oid = ANY (ARRAY(SELECT oid FROM wanted))",
-      join(oids, ",")));
+  const std::vector<Result> results = connection.run(
+      fmt::format(
+          "WITH RECURSIVE wanted(oid) AS (SELECT unnest('{{{}}}'::oid[]) UNION"
+          " SELECT (SELECT greatest(typbasetype, typelem) FROM pg_type t WHERE t.oid = w.oid) FROM wanted w)"
+          " SELECT oid, CASE WHEN typtype <> 'd' AND typinput = 'array_in'::regproc THEN 'a' ELSE typtype "
+          "END,"
+          " greatest(typbasetype, typelem), typtypmod, typdelim = ','"
+          " FROM pg_type WHERE oid = ANY (ARRAY(SELECT oid FROM wanted))",
+          join(oids, ",")),
+      cancel);
   const Result& rows = results.at(0);
   for (size_t row = 0; row < rows.rows(); ++row) {
     using enum CatalogType::Kind;
@@ -58,38 +62,12 @@ std::vector<SourceColumn> columns_of(const Relation& relation, const Result& res
   return columns;
 }
 
-void resolve_types(Session& session, std::vector<SourceColumn>& columns) {
-  std::vector<std::string> unknown;
-  for (const SourceColumn& column : columns) {
-    if (!builtin_type(column.type_oid, column.type_modifier))
-      unknown.push_back(std::to_string(column.type_oid));
-  }
-  const std::map<Oid, CatalogType> catalog = fetch_types(session, unknown);
-  const bool has_valid_text = session.connection().has_valid_text();
-  for (SourceColumn& column : columns) {
-    column.type = resolve_type(column.type_oid, column.type_modifier, catalog);
-    const Type& type = column.type.type;
-    column.type.check_utf8 =
-        !has_valid_text && (type.is_nested() ? type.children[0].type : type).id == TypeId::string;
-  }
-}
-
 std::string key_statement(Session& session, const Relation& relation) {
   const std::string key =
       "SELECT unnest(conkey) FROM pg_constraint WHERE conrelid = $1::pg_catalog.regclass AND contype = 'p'";
   // A parent's key does not hold among its heirs.
   const char* no_heirs = " AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhparent = conrelid)";
   return session.bind(relation.kind == 'p' ? key : key + no_heirs, {relation.sql});
-}
-
-/// Every field is nullable: a NaN becomes NULL, and a constraint may be dropped at any time.
-Field field_of(const SourceColumn& column) {
-  Field field{column.name, column.type.type};
-  const std::optional<Declaration> declaration = Declaration::of(column.type_oid, column.type_modifier);
-  if (!declaration) return field;
-  field.declared = std::string(declared_prefix) + declaration->text();
-  if (!declaration->is_array) field.length = declaration->length();
-  return field;
 }
 
 /// Sets `name` to the server's spelling.
@@ -155,7 +133,7 @@ Description fetch_description(Session& session, const Relation& relation) {
     throw Error(ErrorKind::unsupported, fmt::format("{} has no columns", quote(relation.identity.name)),
                 "leave it out");
   }
-  resolve_types(session, columns);
+  resolve_types(session.connection(), columns, session.cancel());
   for (const SourceColumn& column : columns) description.schema.push_back(field_of(column));
   if (relation.is_query()) {
     std::vector<std::string> aliases;
@@ -171,8 +149,40 @@ Description fetch_description(Session& session, const Relation& relation) {
   return description;
 }
 
+void resolve_types(Connection& connection, std::vector<SourceColumn>& columns, const CancelToken& cancel) {
+  std::vector<std::string> unknown;
+  for (const SourceColumn& column : columns) {
+    if (!builtin_type(column.type_oid, column.type_modifier))
+      unknown.push_back(std::to_string(column.type_oid));
+  }
+  const std::map<Oid, CatalogType> catalog = fetch_types(connection, unknown, cancel);
+  const bool has_valid_text = connection.has_valid_text();
+  for (SourceColumn& column : columns) {
+    for (auto found = catalog.find(column.type_oid);
+         found != catalog.end() && found->second.kind == CatalogType::Kind::domain;
+         found = catalog.find(column.type_oid)) {
+      column.type_oid = found->second.inner;
+      column.type_modifier = found->second.inner_modifier;
+    }
+    column.type = resolve_type(column.type_oid, column.type_modifier, catalog);
+    const Type& type = column.type.type;
+    column.type.check_utf8 =
+        !has_valid_text && (type.is_nested() ? type.children[0].type : type).id == TypeId::string;
+  }
+}
+
+// Every field is nullable: a NaN becomes NULL, and a constraint may be dropped at any time.
+Field field_of(const SourceColumn& column) {
+  Field field{column.name, column.type.type};
+  const std::optional<Declaration> declaration = Declaration::of(column.type_oid, column.type_modifier);
+  if (!declaration) return field;
+  field.declared = std::string(declared_prefix) + declaration->text();
+  if (!declaration->is_array) field.length = declaration->length();
+  return field;
+}
+
 std::string describe_statement(const Relation& relation) {
-  return fmt::format("SELECT * FROM {} AS query LIMIT 0", relation.sql);
+  return fmt::format("SELECT {} FROM {} AS query LIMIT 0", relation.select_list, relation.sql);
 }
 
 bool still_describes(const Description& description, const Relation& relation, const Result& result) {

@@ -23,6 +23,8 @@ struct Relation {
   std::optional<uint64_t> bytes;
   uint64_t rows_estimate = 0;
   SourceIdentity identity;
+  /// The columns to read, for a SELECT.
+  std::string select_list = "*";
 
   bool is_query() const { return kind == 'q'; }
   bool is_table() const { return kind == 'r' || kind == 'p'; }
@@ -58,6 +60,10 @@ std::vector<TableName> fetch_table_names(Session& session);
 Relation fetch_relation(Session& session, const Endpoint& endpoint);
 
 Description fetch_description(Session& session, const Relation& relation);
+
+/// Gives each column its ColumnType, and for a domain the type that it stands for.
+void resolve_types(Connection& connection, std::vector<SourceColumn>& columns, const CancelToken& cancel);
+Field field_of(const SourceColumn& column);
 
 /// A statement that gives no rows, but the relation's columns, and locks all that it reads from.
 std::string describe_statement(const Relation& relation);

@@ -37,6 +37,11 @@ int Result::origin_column(size_t column) const { return PQftablecol(result_.get(
 
 bool Result::is_null(size_t row, size_t column) const { return PQgetisnull(result_.get(), row, column) != 0; }
 
+std::string_view Result::bytes(size_t row, size_t column) const {
+  return {PQgetvalue(result_.get(), row, column),
+          static_cast<size_t>(PQgetlength(result_.get(), row, column))};
+}
+
 std::string Result::text(size_t row, size_t column) const {
   return is_null(row, column) ? "" : PQgetvalue(result_.get(), row, column);
 }
@@ -46,7 +51,8 @@ int64_t Result::integer(size_t row, size_t column) const {
 }
 
 Connection::Connection(const std::string& url, Role role, const CancelToken& cancel)
-    : connection_(log_in(url, role == Role::source ? reader_application : "inlet destination", cancel),
+    : connection_(log_in(url, role == Role::destination ? "inlet destination" : reader_application,
+                         role == Role::replication, cancel),
                   PQfinish),
       role_(role) {
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
@@ -100,15 +106,28 @@ std::vector<Result> Connection::run(const std::string& statements, const CancelT
 
 Result Connection::execute(const std::string& statement, const std::vector<std::string>& values,
                            const CancelToken& cancel) {
+  std::vector<Parameter> parameters;
+  parameters.reserve(values.size());
+  for (const std::string& value : values) parameters.push_back({value});
+  return execute_typed(statement, parameters, false, cancel);
+}
+
+Result Connection::execute_typed(const std::string& statement, const std::vector<Parameter>& parameters,
+                                 bool gives_binary, const CancelToken& cancel) {
   cancel.check();
-  std::vector<const char*> pointers;
-  pointers.reserve(values.size());
-  for (const std::string& value : values) {
-    require_no_nul(value);
-    pointers.push_back(value.c_str());
+  std::vector<Oid> types;
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+  std::vector<int> formats;
+  for (const auto& [value, type, is_binary] : parameters) {
+    if (value && !is_binary) require_no_nul(*value);
+    types.push_back(type);
+    values.push_back(value ? value->c_str() : nullptr);
+    lengths.push_back(value ? static_cast<int>(value->size()) : 0);
+    formats.push_back(is_binary ? 1 : 0);
   }
-  if (PQsendQueryParams(connection_.get(), statement.c_str(), static_cast<int>(pointers.size()), nullptr,
-                        pointers.data(), nullptr, nullptr, 0) == 0)
+  if (PQsendQueryParams(connection_.get(), statement.c_str(), static_cast<int>(values.size()), types.data(),
+                        values.data(), lengths.data(), formats.data(), gives_binary ? 1 : 0) == 0)
     throw lost();
   flush(cancel);
   PGresult* result = next_result(cancel);
@@ -127,25 +146,31 @@ void Connection::start_copy(const std::string& statements, const CancelToken& ca
     PGresult* result = next_result(cancel);
     const Result owner(result);
     const ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_COPY_OUT || status == PGRES_COPY_IN) return;
+    if (status == PGRES_COPY_OUT || status == PGRES_COPY_IN || status == PGRES_COPY_BOTH) return;
     if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK) throw refusal(result);
     if (status == PGRES_TUPLES_OK && look) look(owner);
   }
 }
 
 bool Connection::read_copy(Buffer& out, const CancelToken& cancel) {
+  CopyStep step{};
+  while ((step = poll_copy(out, cancel)) == CopyStep::nothing_yet) receive_copy_data(cancel);
+  return step == CopyStep::message;
+}
+
+Connection::CopyStep Connection::poll_copy(Buffer& out, const CancelToken& cancel) {
   char* message = nullptr;
-  int length = 0;
-  while ((length = PQgetCopyData(connection_.get(), &message, 1)) == 0) receive_copy_data(cancel);
+  const int length = PQgetCopyData(connection_.get(), &message, 1);
   if (length > 0) [[likely]] {
     const std::unique_ptr<char, void (*)(void*)> owner(message, PQfreemem);
     out.append({message, static_cast<size_t>(length)});
     copied_bytes_ += length;
-    return true;
+    return CopyStep::message;
   }
+  if (length == 0) return CopyStep::nothing_yet;
   if (length != -1) throw lost();
   finish(cancel);
-  return false;
+  return CopyStep::end;
 }
 
 void Connection::write_copy(std::string_view data, const CancelToken& cancel) {
@@ -159,9 +184,13 @@ void Connection::write_copy(std::string_view data, const CancelToken& cancel) {
 }
 
 void Connection::end_copy(const CancelToken& cancel) {
+  end_writing(cancel);
+  finish(cancel);
+}
+
+void Connection::end_writing(const CancelToken& cancel) {
   if (PQputCopyEnd(connection_.get(), nullptr) != 1) throw lost();
   flush(cancel);
-  finish(cancel);
 }
 
 void Connection::send(const std::string& statements, const CancelToken& cancel) {
@@ -226,7 +255,7 @@ void Connection::receive_copy_data(const CancelToken& cancel) {
 }
 
 Error Connection::refusal(const pg_result* result) const {
-  return role_ == Role::source ? source_error(result) : destination_error(result);
+  return role_ == Role::destination ? destination_error(result) : source_error(result);
 }
 
 Error Connection::lost() const { return lost_connection(PQerrorMessage(connection_.get())); }

@@ -44,6 +44,8 @@ class Result {
   int origin_column(size_t column) const;
 
   bool is_null(size_t row, size_t column) const;
+  /// Valid while the result lives.
+  std::string_view bytes(size_t row, size_t column) const;
   /// Empty for NULL.
   std::string text(size_t row, size_t column) const;
   /// 0 for NULL.
@@ -54,13 +56,23 @@ class Result {
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
 };
 
+/// A statement's parameter.
+struct Parameter {
+  /// None for NULL.
+  std::optional<std::string> value;
+  /// 0 leaves it to the server.
+  Oid type = 0;
+  bool is_binary = false;
+};
+
 /// One session, used by one thread at a time. Text is UTF-8. Every wait ends when its token is cancelled.
 /// After an exception the connection is not idle, and can only be destroyed; destroying it cancels what the
 /// server is doing for it.
 class Connection : public sql::Pooled {
  public:
   /// It decides the advice in errors, and what the server lists the session as, unless the user names it.
-  enum class Role : uint8_t { source, destination };
+  /// For `replication` the session is a WAL sender's, which takes `run` and no `execute`.
+  enum class Role : uint8_t { source, destination, replication };
 
   Connection(const std::string& url, Role role, const CancelToken& cancel);
   Connection(const Connection&) = delete;
@@ -85,17 +97,26 @@ class Connection : public sql::Pooled {
   /// Runs one statement, with text for its parameters.
   Result execute(const std::string& statement, const std::vector<std::string>& values,
                  const CancelToken& cancel);
+  Result execute_typed(const std::string& statement, const std::vector<Parameter>& parameters,
+                       bool gives_binary, const CancelToken& cancel);
 
-  /// Runs statements up to a COPY TO STDOUT or FROM STDIN, and starts that. `look` is given the result of
+  /// Runs statements up to a COPY or START_REPLICATION, and starts that. `look` is given the result of
   /// each before it that returns rows.
   void start_copy(const std::string& statements, const CancelToken& cancel,
                   const std::function<void(const Result&)>& look = {});
   /// Appends the COPY's next message, which is one row. Returns false once the COPY has ended well.
   bool read_copy(Buffer& out, const CancelToken& cancel);
+  enum class CopyStep : uint8_t { message, nothing_yet, end };
+  /// As read_copy, but takes only what has been received.
+  CopyStep poll_copy(Buffer& out, const CancelToken& cancel);
+  /// Waits a short while for more.
+  void receive_copy_data(const CancelToken& cancel);
 
   void write_copy(std::string_view data, const CancelToken& cancel);
   /// Throws if the server refused any of what was written.
   void end_copy(const CancelToken& cancel);
+  /// Ends our side of a copy that goes both ways. The server's side is still to be read.
+  void end_writing(const CancelToken& cancel);
 
  protected:
   /// The process id that the server gave at login.
@@ -112,7 +133,6 @@ class Connection : public sql::Pooled {
   pg_result* next_result(const CancelToken& cancel);
   bool wait_for(short events, int timeout_ms);
   void receive();
-  void receive_copy_data(const CancelToken& cancel);
   Error lost() const;
 
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;

@@ -28,6 +28,8 @@ class CopyDecoder {
   /// Both arguments outlive it.
   CopyDecoder(const RowLayout& layout, Findings& findings) : layout_(layout), findings_(findings) {}
 
+  /// Says that the messages are rows alone.
+  void expect_no_header() { started_ = true; }
   /// Append one message here, then call end_message().
   Buffer& input() { return input_; }
   void end_message() { ends_.push_back(input_.size()); }

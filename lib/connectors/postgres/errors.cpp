@@ -115,7 +115,7 @@ Error connect_error(std::string_view report, bool sent_password) {
 bool tells_of_no_room(std::string_view report) {
   constexpr std::string_view phrases[] = {"too many clients already", "too many connections for",
                                           "remaining connection slots are reserved",
-                                          "no more connections allowed"};
+                                          "no more connections allowed", "exceeds max_wal_senders"};
   return std::ranges::any_of(
       phrases, [&](std::string_view phrase) { return report.find(phrase) != std::string_view::npos; });
 }

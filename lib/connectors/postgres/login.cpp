@@ -42,12 +42,18 @@ void check_url(const std::string& url) {
 }
 
 /// Uses libpq's blocking call, the only one that honours connect_timeout for each of several hosts.
-PGconn* connect_blocking(const std::string& url, const std::string& application) {
+PGconn* connect_blocking(const std::string& url, const std::string& application, bool replicates) {
   const char* timeout = std::getenv("PGCONNECT_TIMEOUT") != nullptr ? nullptr : "30";
   // Settings before the URL are defaults; those after it win.
-  const char* names[] = {"connect_timeout", "keepalives_idle", "fallback_application_name",
-                         "dbname",          "client_encoding", nullptr};
-  const char* values[] = {timeout, "60", application.c_str(), url.c_str(), "UTF8", nullptr};
+  const char* names[] = {"connect_timeout",
+                         "keepalives_idle",
+                         "fallback_application_name",
+                         "dbname",
+                         "client_encoding",
+                         "replication",
+                         nullptr};
+  const char* values[] = {
+      timeout, "60", application.c_str(), url.c_str(), "UTF8", replicates ? "database" : nullptr, nullptr};
   return PQconnectdbParams(names, values, 1);
 }
 
@@ -69,12 +75,14 @@ std::string server_of(const std::string& url) {
                               setting("port", "5432")));
 }
 
-pg_conn* log_in(const std::string& url, std::string_view application, const CancelToken& cancel) {
+pg_conn* log_in(const std::string& url, std::string_view application, bool replicates,
+                const CancelToken& cancel) {
   check_url(url);
   cancel.check();
   const auto handle = std::make_shared<Handle>(nullptr, PQfinish);
   run_abandonably(
-      [handle, url, name = std::string(application)] { handle->reset(connect_blocking(url, name)); }, cancel);
+      [=, name = std::string(application)] { handle->reset(connect_blocking(url, name, replicates)); },
+      cancel);
   PGconn* connection = handle->get();
   if (connection == nullptr) throw std::bad_alloc();
   if (PQstatus(connection) == CONNECTION_OK) return handle->release();

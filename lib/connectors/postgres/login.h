@@ -15,7 +15,8 @@ std::string server_of(const std::string& url);
 
 /// A connection for the caller to finish. Throws sql::NoRoom if that is why not. No error repeats any part of
 /// a password.
-pg_conn* log_in(const std::string& url, std::string_view application, const CancelToken& cancel);
+pg_conn* log_in(const std::string& url, std::string_view application, bool replicates,
+                const CancelToken& cancel);
 
 /// Asks the server to stop the connection's statement, and gives up soon if it does not answer.
 void cancel_statement(pg_conn* connection) noexcept;

@@ -59,11 +59,11 @@ class Scan::Reader : public BatchReader {
 };
 
 Scan::Scan(Session& session, const Relation& relation, const Description& description,
-           const ScanRequest& request)
+           const ScanRequest& request, const GivenSnapshot* given)
     : session_(session),
       relation_(relation),
       description_(description),
-      is_small_(Heaps::is_small(relation)) {
+      is_small_(given == nullptr && Heaps::is_small(relation)) {
   choose_columns(description, request.range, session.connection().server_version());
   const std::optional<size_t> key = session.partitioning().find_column(description.schema);
   Lease connection = session.take();
@@ -78,14 +78,18 @@ Scan::Scan(Session& session, const Relation& relation, const Description& descri
   // LOCK takes no snapshot. What it cannot lock is locked by describing it, and read by one later statement
   // with a snapshot of its own.
   const bool by_heaps = relation.is_table() && relation.is_wholly_readable;
+  INLET_CHECK(by_heaps || given == nullptr);
+  const std::string adoption =
+      given != nullptr ? fmt::format(" SET TRANSACTION SNAPSHOT {};", quote_literal(given->name)) : "";
   const std::string start =
       by_heaps
-          ? fmt::format("{} LOCK TABLE {} IN ACCESS SHARE MODE; {}; {}",
+          ? fmt::format("{} LOCK TABLE {} IN ACCESS SHARE MODE;{} {}; {}",
                         session.begin(*connection, Session::Isolation::repeatable_read), relation.sql,
-                        describe_statement(relation), Heaps::statement(relation))
+                        adoption, describe_statement(relation), Heaps::statement(relation))
           : session.begin(*connection, Session::Isolation::read_committed) + describe_statement(relation);
   const std::vector<Result> results = connection->run(start, session.cancel());
   require_same_columns(results.at(0));
+  if (given != nullptr) given->inspect(*connection);
 
   if (by_heaps) plan_table(*connection, relation, results.at(1), request);
   if (!by_heaps && key && request.workers > 1) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,13 +12,20 @@
 
 namespace inlet::postgres {
 
+/// Another session's snapshot, under which to read a table that the role may read whole.
+struct GivenSnapshot {
+  std::string name;
+  /// Called in the scan's transaction, once the table is locked. It may throw.
+  std::function<void(Connection&)> inspect;
+};
+
 /// One reading of a relation, on as many connections as there are readers, all under one snapshot.
 class Scan {
  public:
   /// Takes the session's connection, and plans on it. This or open throws Replan if the columns are no
   /// longer those described. The arguments outlive the scan.
-  Scan(Session& session, const Relation& relation, const Description& description,
-       const ScanRequest& request);
+  Scan(Session& session, const Relation& relation, const Description& description, const ScanRequest& request,
+       const GivenSnapshot* given = nullptr);
 
   const ScanPlan& plan() const { return plan_; }
   /// Thread-safe. Waits for another reader to finish if the server allows no more connections.
