@@ -63,7 +63,10 @@ int copy(const Arguments& arguments, Context& context) {
                       redact(request.model.destination.location)),
           compile_copy(request, context.connections, context.cancel)};
   apply_task_options(arguments, job);
-  if (!arguments.has("--plan")) return execute(job, arguments, context);
+  const bool repeats = arguments.has("--continuous");
+  if (!arguments.has("--plan"))
+    return execute(job, arguments, context, {repeats ? Trigger::Kind::continuous : Trigger::Kind::once});
+  if (repeats) throw Error(ErrorKind::usage, "--continuous is no part of a plan", "give it to `inlet run`");
   refuse_run_options(arguments);
   print_plan(job, context);
   return exit_done;
@@ -98,12 +101,14 @@ Command copy_command() {
        .value = "COLUMN",
        .help = "partition a new table by this column",
        .repeats = true},
-      {"--cdc", "", "follow the inserts, updates and deletes of a Delta table"},
+      {"--cdc", "", "follow the inserts, updates and deletes of a database or a Delta table"},
+      {"--continuous", "", "keep loading what is new, until stopped"},
       {"--plan", "", "print the task lines instead of running them"}};
   return {"copy",
           "Load tables or files into Delta tables or databases",
           {"inlet copy orders.csv lake/orders", "inlet copy sqlite:shop.db lake/ --mode overwrite",
-           "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at"},
+           "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
+           "inlet copy postgres://me@db/shop lake/ --cdc --continuous"},
           own + source_parameters() + task_parameters() + run_parameters(),
           copy};
 }

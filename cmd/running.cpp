@@ -44,6 +44,15 @@ RunOptions read_run_options(const Job& job, const Arguments& arguments) {
   return options;
 }
 
+double read_seconds(std::string_view option, const std::string& span) {
+  const std::optional<int64_t> micros = span == "0" ? 0 : parse_span(span);
+  if (!micros || *micros < 0) {
+    throw Error(ErrorKind::usage, fmt::format("{} takes a span of time, not {}", option, quote(span)),
+                "write it as 30s, 10m or 1h");
+  }
+  return static_cast<double>(*micros) / micros_per_second;
+}
+
 bool prints_rows(const Task& task) { return task.destination.location == "-"; }
 
 void print_planned(const TaskReport& report) {
@@ -131,18 +140,24 @@ void prepare_tasks(const Job& job) {
 }  // namespace
 
 Parameters task_parameters() {
-  return {{"--lookback", "SPAN", "read again this far below the watermark, to catch late rows"},
-          {"--compression",
-           "CODEC",
-           "how to compress Parquet (default: snappy)",
-           {"snappy", "zstd", "gzip", "none"}},
-          {"--on-bad-row", "ACTION", "fail the task (default), or set the row aside", {"fail", "quarantine"}},
-          {"--strict", "", "fail on a value that Delta cannot hold exactly"}};
+  return {
+      {"--lookback", "SPAN", "read again this far below the watermark, to catch late rows"},
+      {"--compression",
+       "CODEC",
+       "how to compress Parquet (default: snappy)",
+       {"snappy", "zstd", "gzip", "none"}},
+      {"--on-bad-row", "ACTION", "fail the task (default), or set the row aside", {"fail", "quarantine"}},
+      {"--strict", "", "fail on a value that Delta cannot hold exactly"},
+      {"--detach-after", "SPAN", "how long a source keeps changes for a table that is behind (default: 3d)"}};
 }
 
 void apply_task_options(const Arguments& arguments, Job& job) {
   require_incremental(job, arguments, "--lookback");
+  require_incremental(job, arguments, "--detach-after");
   for (Task& task : job.tasks) {
+    if (arguments.has("--detach-after") && task.read.method == ReadMethod::changes)
+      task.read.capture.detach_after_seconds =
+          read_seconds("--detach-after", arguments.text("--detach-after"));
     if (arguments.has("--lookback") && task.read.method == ReadMethod::watermark)
       task.read.lookback = arguments.text("--lookback");
     if (arguments.has("--compression"))
@@ -181,13 +196,7 @@ void limit_connections(const Arguments& arguments) {
     }
     (equals == std::string::npos ? limits.cap : limits.caps[to_lower(given.substr(0, equals))]) = cap;
   }
-  const std::string wait = arguments.get("--connection-wait").value_or("5m");
-  const std::optional<int64_t> micros = wait == "0" ? 0 : parse_span(wait);
-  if (!micros || *micros < 0) {
-    throw Error(ErrorKind::usage, fmt::format("--connection-wait takes a span of time, not {}", quote(wait)),
-                "write it as 30s, 10m or 1h");
-  }
-  limits.wait_seconds = static_cast<double>(*micros) / micros_per_second;
+  limits.wait_seconds = read_seconds("--connection-wait", arguments.get("--connection-wait").value_or("5m"));
   sql::set_limits(std::move(limits));
 }
 

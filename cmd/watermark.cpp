@@ -1,5 +1,9 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "context.h"
+#include "engine/capture/admin.h"
+#include "engine/capture/capture.h"
 #include "engine/watermark_commands.h"
 #include "jobs.h"
 #include "state/positions.h"
@@ -41,7 +45,12 @@ int for_each_task(const Job& job, Context& context, const std::function<Json(Wat
       code = exit_failed;
     }
   }
-  context.print_list(lines, shown_members);
+  std::vector<std::string> members = shown_members;
+  for (const char* member : {"lag_seconds", "lag_bytes", "retained_bytes"}) {
+    if (std::ranges::any_of(lines, [&](const Json& line) { return !line[member].is_null(); }))
+      members.insert(members.end() - 1, member);
+  }
+  context.print_list(lines, members);
   return code;
 }
 
@@ -75,10 +84,25 @@ int set(const Arguments& given, Context& context) {
   });
 }
 
+void release_job(const Job& job, bool allow_duplicates, Context& context) {
+  if (capture::find_groups(job, context.connections).empty())
+    throw Error(ErrorKind::usage, "--release is for tasks that capture a database's changes", "leave it out");
+  // A release cannot be taken back, so it waits until no reset would be refused.
+  for (const Task& task : job.tasks) {
+    if (task.write.mode == WriteMode::append)
+      WatermarkEditor(task, context.state, context.connections, context.cancel).check_reset(allow_duplicates);
+  }
+  for (const std::string& warning : release_streams(job, context.state, context.connections, context.cancel))
+    print_warning(warning, job.name);
+}
+
 int reset(const Arguments& arguments, Context& context) {
-  return for_each_task(read_watermark_tasks(arguments, context), context, [&](WatermarkEditor& editor) {
-    return editor.reset(arguments.has("--allow-duplicates"));
-  });
+  const Job job = read_watermark_tasks(arguments, context);
+  const bool allow_duplicates = arguments.has("--allow-duplicates");
+  const bool releases = arguments.has("--release");
+  if (releases) release_job(job, allow_duplicates, context);
+  return for_each_task(job, context,
+                       [&](WatermarkEditor& editor) { return editor.reset(allow_duplicates, releases); });
 }
 
 }  // namespace
@@ -89,6 +113,7 @@ Command watermark_command() {
       {.name = "VALUE", .value = "VALUE", .help = "a value of the watermark column", .optional = true}};
   const Parameters duplicates = {
       {"--allow-duplicates", "", "go back although rows will then be appended again"}};
+  const Parameters release = {{"--release", "", "also remove what capturing changes has made on the source"}};
   return {.name = "watermark",
           .summary = "Show or move how far incremental loads have come",
           .examples =
@@ -99,7 +124,7 @@ Command watermark_command() {
           .subcommands = {
               {"show", "Show a job's positions, or all that were last seen on this machine", {}, job, show},
               {"set", "Make the next load take the rows above a value", {}, job + value + duplicates, set},
-              {"reset", "Make the next load a first one", {}, job + duplicates, reset}}};
+              {"reset", "Make the next load a first one", {}, job + duplicates + release, reset}}};
 }
 
 }  // namespace inlet::cmd

@@ -12,7 +12,7 @@ constexpr StartHints hints = {
 
 ChangeLog& change_log_of(Source& source) {
   if (ChangeLog* log = source.change_log()) return *log;
-  throw Error(ErrorKind::unsupported, "following changes is supported only for a Delta table as the source",
+  throw Error(ErrorKind::unsupported, "only a database or a Delta table has changes to follow",
               "load it by a watermark column, or in full");
 }
 
@@ -24,12 +24,7 @@ class ChangesPass : public Pass {
     const std::optional<Position>& position = input.destination.position;
     const std::optional<std::string> saved = change_position_of(position);
     start_ =
-        choose_start(open_, input.destination, saved.has_value(), takeover, hints, input.context.findings);
-    if (start_.from == Start::From::destination && !open_.task.write.merges()) {
-      throw Error(ErrorKind::unsupported,
-                  "an append cannot tell which of the source's changes the destination has",
-                  "merge with --mode upsert, or remove the table to load it afresh");
-    }
+        choose_changes_start(open_, input.destination, saved.has_value(), takeover, input.context.findings);
     if (start_.from == Start::From::position) {
       if (position->state["server"] != Json(open_.identity.server)) {
         throw Error(ErrorKind::gap, "the source has been replaced since its changes were last loaded",
@@ -64,6 +59,17 @@ class ChangesPass : public Pass {
 };
 
 }  // namespace
+
+Start choose_changes_start(const OpenTask& open, const DestinationState& destination, bool has_position,
+                           Takeover takeover, Findings& findings) {
+  const Start start = choose_start(open, destination, has_position, takeover, hints, findings);
+  if (start.from == Start::From::destination && !open.task.write.merges()) {
+    throw Error(ErrorKind::unsupported,
+                "an append cannot tell which of the source's changes the destination has",
+                "merge with --mode upsert, or remove the table to load it afresh");
+  }
+  return start;
+}
 
 std::unique_ptr<Pass> begin_changes_pass(const PassInput& input, Takeover takeover) {
   return std::make_unique<ChangesPass>(input, takeover);

@@ -47,6 +47,11 @@ struct LoadEnvironment {
   Standby* standby = nullptr;
   /// Null unless the one task that is loaded with this is fed.
   Feed* feed = nullptr;
+
+  /// The same under another token.
+  LoadEnvironment with(const CancelToken& token) const {
+    return {state, connections, token, cores, run, run_id, resumes, takeover, commit_rows, standby, feed};
+  }
 };
 
 /// Runs one task by the commit protocol, retrying as its policy says. Failures end up in the report.

@@ -27,16 +27,14 @@ class Repetition {
   }
 
   TaskReport run(const std::function<void(const TaskReport&)>& on_report) {
+    ReportSeries reports(environment_.run, on_report);
     for (;;) {
       const double began = steady_seconds();
       standby_.files.expire();
       const TaskReport report = load();
       // What a cancelled load has committed counts, but being stopped is no failure.
       const bool is_stopped = environment_.cancel.is_cancelled();
-      if (!is_stopped || report.status != TaskStatus::failed || report.rows_written > 0) {
-        if (is_news(report)) on_report(add_to_total(report));
-        last_ = report;
-      }
+      if (!is_stopped || report.status != TaskStatus::failed || report.rows_written > 0) reports.add(report);
       if (is_stopped || !can_go_on(report)) break;
       try {
         pause(report, began);
@@ -45,7 +43,7 @@ class Repetition {
         break;
       }
     }
-    return total_;
+    return reports.total().value_or(TaskReport());
   }
 
  private:
@@ -56,36 +54,9 @@ class Repetition {
     return load_task(task_, environment_, progress);
   }
 
-  bool is_news(const TaskReport& report) const {
-    if (report.status != TaskStatus::unchanged || !last_ || last_->status == TaskStatus::failed) return true;
-    return std::ranges::any_of(report.warnings, [&](const std::string& warning) {
-      return std::ranges::count(last_->warnings, warning) == 0;
-    });
-  }
-
-  /// Returns the report, with any warning about the history.
-  TaskReport add_to_total(TaskReport report) {
-    const TaskReport before = std::exchange(total_, report);
-    total_.rows_written += before.rows_written;
-    total_.rows_rejected += before.rows_rejected;
-    total_.seconds += before.seconds;
-    has_loaded_ |= report.status == TaskStatus::loaded;
-    if (has_loaded_ && report.status == TaskStatus::unchanged) total_.status = TaskStatus::loaded;
-    try {
-      entry_ = environment_.run->put_report(entry_, to_json(total_));
-    } catch (const Error& error) {
-      report.warnings.push_back("this report is missing from the history: " + error.message());
-    }
-    return report;
-  }
-
-  /// Once a load has worked, a disk or a server that fails is expected back.
   bool can_go_on(const TaskReport& report) const {
     if (report.status == TaskStatus::busy) return standby_.lock.has_value();
-    if (!report.error || report.error->retryable()) return true;
-    const ErrorKind kind = report.error->kind();
-    return has_worked_ &&
-           (kind == ErrorKind::io || kind == ErrorKind::connection || kind == ErrorKind::timeout);
+    return !report.error || will_pass(*report.error, has_worked_);
   }
 
   void pause(const TaskReport& report, double began) {
@@ -123,10 +94,6 @@ class Repetition {
   double started_ = steady_seconds();
   int faults_ = 0;
   bool has_worked_ = false;
-  bool has_loaded_ = false;
-  std::optional<TaskReport> last_;
-  TaskReport total_;
-  std::optional<int64_t> entry_;
 };
 
 }  // namespace
@@ -139,6 +106,47 @@ std::optional<Trigger> parse_trigger(std::string_view text) {
   // As in Spark, no interval means as soon as possible.
   return Trigger{*micros > 0 ? Trigger::Kind::interval : Trigger::Kind::continuous,
                  static_cast<double>(*micros) / micros_per_second};
+}
+
+void ReportSeries::add(TaskReport report) {
+  if (run_ == nullptr) return add_to_total(report);
+  const bool tells = is_news(report);
+  last_ = report;
+  if (!tells) return;
+  add_to_total(report);
+  try {
+    entry_ = run_->put_report(entry_, to_json(*total_));
+  } catch (const Error& error) {
+    report.warnings.push_back("this report is missing from the history: " + error.message());
+  }
+  on_report_(report);
+}
+
+bool ReportSeries::is_news(const TaskReport& report) const {
+  if (report.status != TaskStatus::unchanged || !last_ || last_->status == TaskStatus::failed) return true;
+  return std::ranges::any_of(report.warnings, [&](const std::string& warning) {
+    return std::ranges::count(last_->warnings, warning) == 0;
+  });
+}
+
+void ReportSeries::add_to_total(const TaskReport& report) {
+  TaskReport before = std::exchange(total_, report).value_or(TaskReport());
+  total_->rows_written += before.rows_written;
+  total_->rows_rejected += before.rows_rejected;
+  total_->seconds += before.seconds;
+  has_loaded_ |= report.status == TaskStatus::loaded;
+  if (has_loaded_ && report.status == TaskStatus::unchanged) total_->status = TaskStatus::loaded;
+  if (run_ != nullptr) return;
+  for (const std::string& warning : report.warnings) {
+    if (std::ranges::count(before.warnings, warning) == 0) before.warnings.push_back(warning);
+  }
+  total_->warnings = std::move(before.warnings);
+}
+
+bool will_pass(const Error& error, bool has_worked) {
+  const ErrorKind kind = error.kind();
+  return error.retryable() || (has_worked && (kind == ErrorKind::io || kind == ErrorKind::connection ||
+                                              kind == ErrorKind::timeout));
 }
 
 double back_off_seconds(int64_t earlier_faults) {

@@ -78,7 +78,9 @@ Run::Run(const Job& job, const RunOptions& options, StateFile& state, const Conn
     if (std::optional<std::string> folder = connections.lake_folder(task.destination))
       lake_folders.insert(*folder);
   }
-  queue_.emplace(job.tasks, connections);
+  groups_ = capture::find_groups(job, connections);
+  for (const capture::Group& group : groups_) grouped_.insert(group.tasks.begin(), group.tasks.end());
+  queue_.emplace(job.tasks, grouped_, connections);
   for (const std::string& folder : lake_folders) {
     if (!open_storage(folder)->stat("")) new_lake_folders_.push_back(folder);
   }
@@ -102,10 +104,8 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
                                     options_.commit_rows};
   if (options_.trigger.repeats()) return repeat(environment, stop, on_report);
 
-  const size_t jobs = options_.jobs > 0 ? options_.jobs
-                      : job_.jobs > 0   ? job_.jobs
-                                        : std::min(cores.count(), default_jobs_max);
-  const size_t workers = std::min(jobs, job_.tasks.size());
+  const size_t jobs = jobs_at_once(cores);
+  const size_t workers = std::min(jobs, job_.tasks.size() - grouped_.size() + groups_.size());
   Outbox outbox(workers);
   const auto run_task = [&](size_t task) {
     TaskReport report = load_task(job_.tasks[task], environment, progress_[task]);
@@ -115,7 +115,18 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
     outbox.put(task, std::move(report));
     queue_->end(task);
   };
+  const auto run_group = [&](const capture::Group& group) {
+    std::vector<TaskReport> reports = capture::run_group(job_, group, {}, jobs, environment, progress_, {});
+    if (cancel.is_cancelled()) queue_->stop();
+    for (size_t i = 0; i < reports.size(); ++i) {
+      progress_[group.tasks[i]].ended = true;
+      outbox.put(group.tasks[i], std::move(reports[i]));
+    }
+  };
+  std::atomic<size_t> next_group = 0;
   const auto work = [&] {
+    for (size_t i = next_group++; i < groups_.size() && !cancel.is_cancelled(); i = next_group++)
+      run_group(groups_[i]);
     while (queue_->wait()) {
       // A worker that has no task leaves its core to those that have.
       Cores::Share own(cores);
@@ -150,6 +161,12 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   return reports;
 }
 
+size_t Run::jobs_at_once(const Cores& cores) const {
+  return options_.jobs > 0 ? options_.jobs
+         : job_.jobs > 0   ? job_.jobs
+                           : std::min(cores.count(), default_jobs_max);
+}
+
 std::vector<TaskReport> Run::repeat(const LoadEnvironment& environment, CancelToken& stop,
                                     const std::function<void(const TaskReport&)>& on_report) {
   std::mutex mutex;
@@ -158,10 +175,20 @@ std::vector<TaskReport> Run::repeat(const LoadEnvironment& environment, CancelTo
     on_report(report);
   };
   std::vector<TaskReport> totals(job_.tasks.size());
-  run_in_parallel(
-      totals.size(),
-      [&](size_t task) { totals[task] = repeat_task(job_.tasks[task], options_.trigger, environment, tell); },
-      [&] { stop.cancel(); });
+  std::vector<std::function<void()>> units;
+  for (size_t task = 0; task < totals.size(); ++task) {
+    if (!grouped_.contains(task))
+      units.emplace_back(
+          [&, task] { totals[task] = repeat_task(job_.tasks[task], options_.trigger, environment, tell); });
+  }
+  for (const capture::Group& group : groups_) {
+    units.emplace_back([&] {
+      std::vector<TaskReport> reports = capture::run_group(
+          job_, group, options_.trigger, jobs_at_once(environment.cores), environment, progress_, tell);
+      for (size_t i = 0; i < reports.size(); ++i) totals[group.tasks[i]] = std::move(reports[i]);
+    });
+  }
+  run_in_parallel(units.size(), [&](size_t unit) { units[unit](); }, [&] { stop.cancel(); });
   sql::close_idle_connections();
   const TaskStatus worst = worst_status(totals);
   environment.run->end(worst == TaskStatus::loaded ? "stopped" : name_of(worst));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "definitions/job.h"
+#include "engine/capture/capture.h"
 #include "engine/load.h"
 #include "engine/task_queue.h"
 #include "engine/trigger.h"
@@ -26,8 +27,8 @@ struct RunOptions {
   Trigger trigger = {};
 };
 
-/// A job's tasks on a pool of threads, which start in the job's order as far as TaskQueue allows. One failed
-/// task does not stop the others.
+/// A job's tasks on a pool of threads, which start in the job's order as far as TaskQueue allows. Those that
+/// share a change stream are one unit, and go first. One failed task does not stop the others.
 class Run {
  public:
   /// Throws if the job cannot start: a connection is unknown, or tasks would overwrite each other. All the
@@ -45,6 +46,7 @@ class Run {
                                   const std::function<void(const TaskReport&)>& on_report);
 
  private:
+  size_t jobs_at_once(const Cores& cores) const;
   std::vector<TaskReport> repeat(const LoadEnvironment& environment, CancelToken& stop,
                                  const std::function<void(const TaskReport&)>& on_report);
 
@@ -52,6 +54,9 @@ class Run {
   const RunOptions& options_;
   StateFile& state_;
   const Connections& connections_;
+  std::vector<capture::Group> groups_;
+  /// The tasks that are in a group, and so not in the queue.
+  std::set<size_t> grouped_;
   std::optional<TaskQueue> queue_;
   std::vector<std::string> new_lake_folders_;
   std::deque<TaskProgress> progress_;

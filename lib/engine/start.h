@@ -31,6 +31,10 @@ struct StartHints {
 Start choose_start(const OpenTask& open, const DestinationState& destination, bool has_position,
                    Takeover takeover, const StartHints& hints, Findings& findings);
 
+/// The same, for a task that follows its source's changes.
+Start choose_changes_start(const OpenTask& open, const DestinationState& destination, bool has_position,
+                           Takeover takeover, Findings& findings);
+
 /// The position after `watermark reset`: the next load starts from nothing, whatever the destination holds.
 Position reset_position(const std::string& task);
 bool is_reset(const std::optional<Position>& position);

@@ -31,8 +31,9 @@ bool commutes(const Task& task, const Task& first) {
 
 }  // namespace
 
-TaskQueue::TaskQueue(const std::vector<Task>& tasks, const Connections& connections)
-    : has_overlapped_(tasks.size()), waiting_(tasks.size()) {
+TaskQueue::TaskQueue(const std::vector<Task>& tasks, const std::set<size_t>& apart,
+                     const Connections& connections)
+    : has_overlapped_(tasks.size()), waiting_(tasks.size() - apart.size()) {
   std::map<std::string, size_t> lane_at;
   for (size_t i = 0; i < tasks.size(); ++i) {
     const Task& task = tasks[i];
@@ -53,6 +54,8 @@ TaskQueue::TaskQueue(const std::vector<Task>& tasks, const Connections& connecti
     }
   }
   for (Lane& lane : lanes_) {
+    lane.waiting.remove_if([&](size_t task) { return apart.contains(task); });
+    if (lane.waiting.empty()) continue;
     const Task& first = tasks[lane.waiting.front()];
     lane.may_overlap =
         lane.waiting.size() > 2 &&

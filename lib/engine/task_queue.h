@@ -16,8 +16,9 @@ namespace inlet {
 /// destination is passed over, and holds up nobody. Thread-safe.
 class TaskQueue {
  public:
-  /// Throws if tasks would overwrite each other.
-  TaskQueue(const std::vector<Task>& tasks, const Connections& connections);
+  /// Throws if tasks would overwrite each other. Those that are `apart` count for that, but are not handed
+  /// out.
+  TaskQueue(const std::vector<Task>& tasks, const std::set<size_t>& apart, const Connections& connections);
 
   /// Waits until a task may start, and gives false once none is left to.
   bool wait();

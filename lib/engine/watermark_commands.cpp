@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "columns/format.h"
+#include "engine/capture/admin.h"
 #include "engine/file_chain.h"
 #include "engine/mapping.h"
 #include "engine/start.h"
@@ -34,6 +35,7 @@ Json describe_position(const OpenTask& open, const std::string& destination,
 WatermarkEditor::WatermarkEditor(const Task& task, StateFile& state, const Connections& connections,
                                  const CancelToken& cancel)
     : state_(state),
+      connections_(connections),
       cancel_(cancel),
       open_(task, connections, cancel),
       shown_(connections.describe(task.destination)),
@@ -41,6 +43,7 @@ WatermarkEditor::WatermarkEditor(const Task& task, StateFile& state, const Conne
 
 Json WatermarkEditor::show() {
   Json description = describe_position(open_, shown_, destination_.position);
+  describe_stream(description, open_, destination_, connections_, cancel_);
   if (!destination_.gap.empty()) description.set("gap", destination_.gap);
   const std::optional<WatermarkState> saved = watermark_state_of(destination_.position);
   if (saved && has_new_value(open_.task.read, *saved)) description.set("edited_to", open_.task.read.start);
@@ -52,6 +55,10 @@ Json WatermarkEditor::set(const std::string& value, bool allow_duplicates) {
     throw Error(
         ErrorKind::config, "a task that loads new files has no value to set",
         "start again with `inlet watermark reset`, or leave out old files with the option modifiedAfter");
+  }
+  if (open_.task.read.method == ReadMethod::changes) {
+    throw Error(ErrorKind::config, "a task that follows changes cannot be moved to another place in the log",
+                "load it afresh with `inlet refresh`, or start again with `inlet watermark reset`");
   }
   const Schema schema = open_.source->fetch_schema(known_types(open_.task, destination_.schema));
   const Field& column = schema[require_field(schema, open_.task.read.column, "watermark column")];
@@ -70,12 +77,18 @@ Json WatermarkEditor::set(const std::string& value, bool allow_duplicates) {
   return description;
 }
 
-Json WatermarkEditor::reset(bool allow_duplicates) {
+Json WatermarkEditor::reset(bool allow_duplicates, bool is_released) {
   // A value that inlet has never written over is the user's own start, and stays.
   if (open_.task.read.copy) commit_for_copy_ = open_.task.read.copy->commit;
   if (!destination_.exists) return show();
+  check_reset(allow_duplicates);
+  Position position = reset_position(open_.identity.name);
+  if (!is_released) carry_stream(destination_, position);
+  return commit(position, {});
+}
+
+void WatermarkEditor::check_reset(bool allow_duplicates) const {
   if (!open_.task.write.truncate_first) refuse_duplicates(allow_duplicates, "starting again");
-  return commit(reset_position(open_.identity.name), {});
 }
 
 void WatermarkEditor::compare_with_rows(const Schema& source, const Field& column, Watermarks& order,

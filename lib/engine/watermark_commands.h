@@ -25,8 +25,10 @@ class WatermarkEditor {
   Json show();
   /// The next load takes the rows above `value`.
   Json set(const std::string& value, bool allow_duplicates);
-  /// The next load is a first one.
-  Json reset(bool allow_duplicates);
+  /// The next load is a first one. A captured table stays on its stream, unless that `is_released`.
+  Json reset(bool allow_duplicates, bool is_released = false);
+  /// Throws if reset would refuse.
+  void check_reset(bool allow_duplicates) const;
 
   /// After a move, as TaskReport::commit.
   std::optional<int64_t> commit_for_copy() const { return commit_for_copy_; }
@@ -38,6 +40,7 @@ class WatermarkEditor {
   Json commit(const Position& position, const Schema& source);
 
   StateFile& state_;
+  const Connections& connections_;
   const CancelToken& cancel_;
   OpenTask open_;
   std::string shown_;

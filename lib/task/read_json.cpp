@@ -68,8 +68,9 @@ void parse_watermark(const Json& json, std::vector<std::string> keys, ReadSpec& 
 }
 
 CaptureSpec parse_capture(const Json& json) {
-  allow_keys(json, {"slot", "publication", "staging"});
-  return {json["slot"].string_or(), json["publication"].string_or(), json["staging"].string_or()};
+  allow_keys(json, {"slot", "publication", "staging", "detach_after_seconds"});
+  return {json["slot"].string_or(), json["publication"].string_or(), json["staging"].string_or(),
+          amount(json, "detach_after_seconds").value_or(CaptureSpec().detach_after_seconds)};
 }
 
 Json capture_to_json(const CaptureSpec& capture) {
@@ -77,6 +78,8 @@ Json capture_to_json(const CaptureSpec& capture) {
   set_unless_empty(json, "slot", capture.slot);
   set_unless_empty(json, "publication", capture.publication);
   set_unless_empty(json, "staging", capture.staging);
+  if (capture.detach_after_seconds != CaptureSpec().detach_after_seconds)
+    json.set("detach_after_seconds", capture.detach_after_seconds);
   return json;
 }
 

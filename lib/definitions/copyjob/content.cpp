@@ -77,8 +77,6 @@ void read_changes(const Node& source, const JobSettings& job, Activity& activity
   if (const std::vector<Node> columns = changes["columns"].items(); !columns.empty()) {
     read_watermark(changes, columns, activity);
     activity.task.read.fails_on_null = fails_on_null;
-  } else if (job.source.is_database()) {
-    changes.refuse("a database's native CDC is not supported; name a watermark in 'columns'");
   } else {
     activity.task.read.method =
         job.source.kind == Side::Kind::files ? ReadMethod::new_files : ReadMethod::changes;

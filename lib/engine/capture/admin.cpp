@@ -1,0 +1,157 @@
+#include "engine/capture/admin.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "connectors/connector.h"
+#include "engine/capture/capture.h"
+#include "engine/capture/roster.h"
+#include "engine/capture/table.h"
+#include "state/lock.h"
+
+namespace inlet {
+namespace capture {
+namespace {
+
+struct FoundTable {
+  const Task* task;
+  std::string key;
+  Table table;
+};
+
+/// The tables of one stream that go, and those that stay.
+struct Parting {
+  std::vector<FoundTable> going;
+  std::vector<FoundTable> staying;
+};
+
+class Releaser {
+ public:
+  Releaser(StateFile& state, const Connections& connections, const CancelToken& cancel)
+      : state_(state), connections_(connections), cancel_(cancel) {}
+
+  void release(const Job& job, const Group& group) {
+    std::map<std::string, Parting> streams;
+    for (FoundTable& found : find_going(job, group)) {
+      std::string id = found.table.membership.stream;
+      // A first load that failed may have left a stream that no position names.
+      if (id.empty() && !streams.empty()) continue;
+      if (id.empty()) id = new_stream_id(found.task->read.capture, found.table.id);
+      streams[id].going.push_back(std::move(found));
+    }
+    for (const size_t task : group.left_out) {
+      FoundTable found = find(job.left_out[task]);
+      if (const auto stream = streams.find(found.table.membership.stream); stream != streams.end())
+        stream->second.staying.push_back(std::move(found));
+    }
+    for (const auto& [id, parting] : streams) part(id, parting);
+  }
+
+  std::vector<std::string> warnings;
+
+ private:
+  FoundTable find(const Task& task) const {
+    const OpenTask open(task, connections_, cancel_);
+    FoundTable found{&task, open.key, Table(open, captured_table(task, connections_))};
+    found.table.learn(open.sink->inspect(open.key));
+    return found;
+  }
+
+  /// A table that the source has dropped does not keep the others from going.
+  std::vector<FoundTable> find_going(const Job& job, const Group& group) {
+    std::vector<FoundTable> found;
+    for (const size_t task : group.tasks) {
+      try {
+        found.push_back(find(job.tasks[task]));
+      } catch (const Error& error) {
+        cancel_.check();
+        if (found.empty() && task == group.tasks.back() && group.left_out.empty()) throw;
+        warnings.push_back(fmt::format("cannot tell the stream of {}: {}", quote(label_of(job.tasks[task])),
+                                       error.message()));
+      }
+    }
+    return found;
+  }
+
+  void part(const std::string& id, const Parting& parting) {
+    const FoundTable& first = parting.going.front();
+    state_.write();
+    const auto lock = Lock::try_acquire(state_.lock_file(), stream_lock_name(id, first.table.identity));
+    if (!lock) {
+      throw Error(ErrorKind::source,
+                  fmt::format("a run is reading the stream of {}", quote(first.table.identity.name)),
+                  "stop it first");
+    }
+    Roster roster;
+    for (const auto* tables : {&parting.going, &parting.staying}) {
+      for (const FoundTable& found : *tables) roster.merge(Roster(found.table.membership.roster));
+    }
+    for (const FoundTable& found : parting.going) roster.give_up(found.table.membership.seat);
+    const std::unique_ptr<ChangeStream> stream = open_change_stream(
+        database_of(first.table.captured), stream_name(first.task->read.capture, id), cancel_);
+    if (!parting.staying.empty()) return detach(*stream, parting, roster.to_json());
+    stream->release();
+    if (const size_t others = roster.count_awaited(); others > 0)
+      warnings.push_back(
+          fmt::format("the stream also fed {}, which will need a refresh", count_of(others, "other table")));
+  }
+
+  void detach(ChangeStream& stream, const Parting& parting, const Json& roster) const {
+    for (const FoundTable& going : parting.going) {
+      note(going, true, roster);
+      const auto needs_it = [&](const FoundTable& other) {
+        return other.table.identity.object == going.table.identity.object;
+      };
+      if (std::ranges::none_of(parting.staying, needs_it)) stream.detach(going.table.captured);
+    }
+    for (const FoundTable& staying : parting.staying) note(staying, false, roster);
+  }
+
+  void note(const FoundTable& found, bool is_detached, const Json& roster) const {
+    const std::unique_ptr<Sink> sink = open_sink(connections_.resolve(found.task->destination), cancel_);
+    std::optional<Standing> standing = standing_of(sink->inspect(found.key));
+    if (!standing) return;
+    standing->is_detached |= is_detached;
+    sink->save_progress(to_progress(*standing, roster));
+  }
+
+  StateFile& state_;
+  const Connections& connections_;
+  const CancelToken& cancel_;
+};
+
+}  // namespace
+}  // namespace capture
+
+std::vector<std::string> release_streams(const Job& job, StateFile& state, const Connections& connections,
+                                         const CancelToken& cancel) {
+  capture::Releaser releaser(state, connections, cancel);
+  for (const capture::Group& group : capture::find_groups(job, connections)) releaser.release(job, group);
+  return std::move(releaser.warnings);
+}
+
+void describe_stream(Json& description, const OpenTask& open, const DestinationState& destination,
+                     const Connections& connections, const CancelToken& cancel) {
+  const std::optional<capture::Standing> standing = capture::standing_of(destination);
+  if (!standing || !capture::is_captured(open.task, connections)) return;
+  const std::string id = capture::membership_of(destination)->stream;
+  description.set("position", standing->mark.position);
+  description.set("stream", id);
+  const CapturedTable table = capture::captured_table(open.task, connections);
+  try {
+    const Json status = open_change_stream(capture::database_of(table),
+                                           capture::stream_name(open.task.read.capture, id), cancel)
+                            ->fetch_status(table, standing->mark);
+    for (const auto& [name, value] : status.members()) description.set(name, value);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::gap) throw;
+    description.set("gap", error.message());
+  }
+}
+
+void carry_stream(const DestinationState& destination, Position& next) {
+  if (const auto membership = capture::membership_of(destination)) capture::add_membership(next, *membership);
+}
+
+}  // namespace inlet
