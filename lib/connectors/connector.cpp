@@ -6,6 +6,7 @@
 #include "connectors/delta/connector.h"
 #include "connectors/files/sink.h"
 #include "connectors/files/source.h"
+#include "connectors/mysql/changes/stream.h"
 #include "connectors/mysql/sink.h"
 #include "connectors/mysql/source.h"
 #include "connectors/odbc/sink.h"
@@ -31,8 +32,9 @@ struct DatabaseConnector {
 };
 
 constexpr DatabaseConnector databases[] = {
-    {"mariadb", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session},
-    {"mysql", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session},
+    {"mariadb", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session,
+     open_mysql_stream},
+    {"mysql", fetch_mysql_tables, open_mysql_source, open_mysql_sink, open_mysql_session, open_mysql_stream},
     {"odbc", fetch_odbc_tables, open_odbc_source, open_odbc_sink},
     {"postgres", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session,
      open_postgres_stream},

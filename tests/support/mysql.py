@@ -12,7 +12,11 @@ SETTINGS = [
     "--innodb-flush-log-at-trx-commit=0",
     "--innodb-doublewrite=OFF",
     "--innodb-file-per-table=OFF",
-    "--skip-log-bin",
+    "--log-bin=binlog",
+    "--binlog-format=ROW",
+    "--binlog-row-metadata=FULL",
+    "--sync-binlog=0",
+    "--log-bin-trust-function-creators",
     "--performance-schema=OFF",
     # Not UTC, so that a session that leaves its zone alone shows.
     "--default-time-zone=+05:30",

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "columns/parse.h"
+#include "connectors/mysql/spelling.h"
 #include "connectors/mysql/types.h"
 
 namespace inlet::mysql {
@@ -13,39 +14,6 @@ namespace {
 
 using sql::TableColumn;
 using Check = std::function<std::string(std::string_view value)>;
-
-/// name(arguments) attributes COLLATE collation
-struct Spelling {
-  explicit Spelling(std::string_view type) {
-    name = type.substr(0, type.find_first_of("( "));
-    rest = type.substr(name.size());
-    if (rest.starts_with('(') && rest.find(')') != std::string_view::npos) {
-      arguments = rest.substr(1, rest.rfind(')') - 1);
-      rest.remove_prefix(arguments.size() + 2);
-    }
-    constexpr std::string_view collate = " COLLATE ";
-    if (const size_t at = rest.find(collate); at != std::string_view::npos)
-      collation = rest.substr(at + collate.size());
-  }
-
-  bool is_unsigned() const { return rest.starts_with(" unsigned"); }
-  /// 0 if there is none.
-  int64_t number(size_t index) const {
-    const std::vector<std::string_view> parts = split(arguments, ',');
-    return index < parts.size() ? std::strtoll(std::string(parts[index]).c_str(), nullptr, 10) : 0;
-  }
-  /// The place of its name among `prefixes`, each followed by `suffix`, or -1.
-  int rank(std::initializer_list<std::string_view> prefixes, std::string_view suffix) const {
-    if (!name.ends_with(suffix)) return -1;
-    const auto* found = std::ranges::find(prefixes, name.substr(0, name.size() - suffix.size()));
-    return found == prefixes.end() ? -1 : static_cast<int>(found - prefixes.begin());
-  }
-
-  std::string_view name;
-  std::string_view arguments;
-  std::string_view rest;
-  std::string_view collation;
-};
 
 void add_check(TableColumn& column, Check check) {
   column.limits.check = [before = std::move(column.limits.check), check = std::move(check)](
@@ -150,21 +118,6 @@ bool describe_time(const Spelling& spelling, TableColumn& column) {
   return true;
 }
 
-/// From 'a','it''s'.
-std::vector<std::string> labels_of(std::string_view list) {
-  std::vector<std::string> labels;
-  for (size_t at = 1; at < list.size(); at += 3) {
-    std::string& label = labels.emplace_back();
-    for (; at < list.size() && (list[at] != '\'' || list.substr(at, 2) == "''"); ++at) {
-      const bool is_escape = list[at] == '\\' && at + 1 < list.size();
-      if (is_escape || list[at] == '\'') ++at;
-      const char c = list[at];
-      label += !is_escape ? c : c == 'n' ? '\n' : c == 'r' ? '\r' : c == '0' ? '\0' : c;
-    }
-  }
-  return labels;
-}
-
 /// The server would match a label loosely, take a number for its place, and sort a set.
 std::string check_labels(const std::vector<std::string>& labels, bool is_set, std::string_view value) {
   if (!is_set) return std::ranges::count(labels, value) > 0 ? "" : "is not one of the column's labels";
@@ -180,7 +133,7 @@ std::string check_labels(const std::vector<std::string>& labels, bool is_set, st
 uint64_t large_object_bytes(int rank) { return rank < 3 ? (uint64_t{1} << 8 * (rank + 1)) - 1 : 0; }
 
 void describe_text(const Spelling& spelling, TableColumn& column) {
-  const std::string_view charset = spelling.collation.substr(0, spelling.collation.find('_'));
+  const std::string_view charset = spelling.charset();
   if (charset == "ascii" || charset == "utf8" || charset == "utf8mb3" || charset == "ucs2") {
     const unsigned limit = charset == "ascii" ? 0x80 : 0xF0;
     add_check(column,

@@ -280,6 +280,21 @@ std::string_view Connection::read_row(const CancelToken& cancel) {
   return {};
 }
 
+void Connection::start_dump(std::string_view request, const CancelToken& cancel) {
+  const Call call(*this, cancel);
+  if (handle_->methods->db_command(handle_.get(), COM_BINLOG_DUMP, request.data(), request.size(), 1,
+                                   nullptr) != 0)
+    call.fail();
+}
+
+std::string_view Connection::read_event(const CancelToken& cancel) {
+  const Call call(*this, cancel);
+  const unsigned long length = mysql_net_read_packet(handle_.get());
+  if (length == packet_error) call.fail();
+  const std::string_view packet(reinterpret_cast<const char*>(handle_->net.read_pos), length);
+  return packet[0] == '\0' ? packet.substr(1) : std::string_view();
+}
+
 /// Tells the library what it would have learnt from the EOF packet.
 void Connection::end_rows(std::string_view packet) {
   if (packet[0] != '\xFE' || packet.size() < 5) throw malformed_row();

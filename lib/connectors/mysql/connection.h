@@ -89,6 +89,11 @@ class Connection : public sql::Pooled {
   /// The next row's packet, valid until the next call. Empty once the rows have ended well.
   std::string_view read_row(const CancelToken& cancel);
 
+  /// Sends COM_BINLOG_DUMP, after which the session serves nothing but read_event and must not be pooled.
+  void start_dump(std::string_view request, const CancelToken& cancel);
+  /// Valid until the next call. Empty when the server sends no more.
+  std::string_view read_event(const CancelToken& cancel);
+
  private:
   class Call;
 

@@ -1,11 +1,11 @@
 #include "connectors/mysql/decoder.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/text.h"
 #include "columns/parse.h"
 #include "connectors/mysql/errors.h"
+#include "connectors/mysql/values.h"
 #include "connectors/sql/naming.h"
 
 namespace inlet::mysql {
@@ -67,27 +67,11 @@ struct Calendar {
     if (value.size() >= 11) micros += load<uint32_t>(value.data() + 7);
   }
 
-  /// False for a date that no calendar has.
-  bool to_days(int32_t& days) const {
-    const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month),
-                                           std::chrono::day(day)};
-    if (year < 1 || year > 9999 || !date.ok()) return false;
-    days = static_cast<int32_t>(std::chrono::sys_days(date).time_since_epoch().count());
-    return true;
-  }
-
   int year = 0;
   unsigned month = 0;
   unsigned day = 0;
   int64_t micros = 0;
 };
-
-std::string clock_text(int64_t micros, int digits) {
-  const int64_t seconds = micros / micros_per_second;
-  const std::string text = fmt::format("{:02}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60,
-                                       seconds % 60, micros % micros_per_second);
-  return text.substr(0, text.size() - (digits == 0 ? 7 : 6 - digits));
-}
 
 std::string duration_text(std::string_view value, int digits) {
   if (value.size() < 8) return clock_text(0, digits);
@@ -149,18 +133,6 @@ bool parse_narrow_decimal(std::string_view text, const Type& type, int64_t& valu
   for (size_t i = whole + 1; i < text.size(); ++i) add(text[i]);
   value = static_cast<int64_t>(negative ? 0 - digits : digits);
   return valid && digits < static_cast<uint64_t>(powers_of_ten[type.precision]);
-}
-
-/// The server's UTF-8 may hold surrogates.
-bool is_text(std::string_view value) {
-  uint64_t seen = 0;
-  if (value.size() >= 8) {
-    for (size_t i = 0; i + 8 < value.size(); i += 8) seen |= load<uint64_t>(value.data() + i);
-    seen |= load<uint64_t>(value.data() + value.size() - 8);
-  } else {
-    for (const char c : value) seen |= static_cast<uint8_t>(c);
-  }
-  return (seen & 0x8080808080808080) == 0 || is_utf8(value);
 }
 
 }  // namespace
@@ -247,7 +219,7 @@ RowDecoder::RowDecoder(const RowLayout& layout, std::vector<ResultColumn> sent, 
     case Step::timestamp: {
       const Calendar time(take_counted(at, end));
       int32_t days = 0;
-      if (!time.to_days(days)) return Outcome::impossible_date;
+      if (!to_days(time.year, time.month, time.day, days)) return Outcome::impossible_date;
       if (step == Step::date) {
         column.append(days);
       } else {
@@ -287,15 +259,7 @@ void RowDecoder::append(std::string_view packet, Batch& batch) {
   if (at != end) throw_malformed();
 }
 
-void RowDecoder::flush() {
-  std::ranges::sort(impossible_);
-  for (auto first = impossible_.begin(); first != impossible_.end();) {
-    const auto last = std::upper_bound(first, impossible_.end(), *first);
-    findings_.changed(layout_.schema[*first].name, change::zero_date, last - first);
-    first = last;
-  }
-  impossible_.clear();
-}
+void RowDecoder::flush() { report_impossible_dates(impossible_, layout_.schema, findings_); }
 
 void RowDecoder::reject(std::string_view packet, size_t column) const {
   const char* at = packet.data();

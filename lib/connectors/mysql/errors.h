@@ -8,9 +8,15 @@ namespace inlet::mysql {
 
 /// The error numbers that something branches on, as Error::code has them.
 namespace code {
+constexpr std::string_view database_denied = "1044";
+constexpr std::string_view access_denied = "1045";
+constexpr std::string_view table_denied = "1142";
+constexpr std::string_view column_denied = "1143";
 constexpr std::string_view no_such_table = "1146";
 constexpr std::string_view deadlock = "1213";
 constexpr std::string_view needs_privilege = "1227";
+constexpr std::string_view unreadable_log = "1236";
+constexpr std::string_view no_log = "1381";
 }  // namespace code
 
 /// For an error number of the server or the client library. `side` is `source` or `destination`.

@@ -90,7 +90,10 @@ Scan::Scan(Session& session, const Relation& relation, Description description, 
   std::vector<std::string> parts;
   if (has_snapshots && request.workers > 1) parts = divide(*table, request);
   std::vector<sql::Lease<Connection>> connections;
-  if (parts.size() > 1) {
+  if (session.start_snapshot) {
+    if (parts.empty()) parts = {"WHERE " + condition_};
+    connections = session.start_snapshot(description_.from, std::min(request.workers, parts.size()));
+  } else if (parts.size() > 1) {
     connections = share_snapshot(session, description_.from, std::min(request.workers, parts.size()));
     if (connections.empty())
       undivided_ = "sharing a snapshot needs LOCK TABLES, a pause in writes and spare connections";

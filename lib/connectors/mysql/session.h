@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "connectors/mysql/connection.h"
 #include "connectors/sql/key_ranges.h"
@@ -20,6 +22,12 @@ class Session : public sql::SourceSession<Connection> {
   }
 
   const sql::Partitioning& partitioning() const { return partitioning_; }
+
+  /// Gives from one to `count` connections, in transactions that see the same rows of a table.
+  using SnapshotStarter =
+      std::function<std::vector<sql::Lease<Connection>>(const std::string& table, size_t count)>;
+  /// If it is set, every scan begins through it.
+  SnapshotStarter start_snapshot;
 
   /// Runs one query, which sees the latest commits.
   Result read(const std::string& query, const CancelToken& cancel) {

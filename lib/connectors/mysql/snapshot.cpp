@@ -12,7 +12,8 @@ std::string begin_statements(const std::string& table) {
   return fmt::format("START TRANSACTION WITH CONSISTENT SNAPSHOT; SELECT 1 FROM {} LIMIT 0", table);
 }
 
-/// As many as the server allows.
+}  // namespace
+
 std::vector<sql::Lease<Connection>> connect_many(const Session& session, size_t count) {
   const CancelToken patience(&session.cancel(), Session::spare_seconds_max);
   std::vector<sql::Lease<Connection>> connections(count);
@@ -22,10 +23,24 @@ std::vector<sql::Lease<Connection>> connect_many(const Session& session, size_t 
   return connections;
 }
 
-}  // namespace
-
 void begin_snapshot(Connection& connection, const std::string& table, const CancelToken& cancel) {
   connection.run(begin_statements(table), cancel);
+}
+
+std::vector<Result> begin_together(Connection& guard, const std::vector<sql::Lease<Connection>>& readers,
+                                   const std::string& table, std::string_view query,
+                                   const CancelToken& cancel) {
+  const CancelToken patience(&cancel, hold_seconds_max);
+  // Only without autocommit does InnoDB take its own lock, which waits for every open writer. The timeouts
+  // end the wait even if the server cannot be told to.
+  guard.run(fmt::format("SET SESSION autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = 1,"
+                        " innodb_lock_wait_timeout = 1; LOCK TABLES {} READ",
+                        table),
+            patience);
+  for (const auto& reader : readers) reader->send(begin_statements(table), patience);
+  for (const auto& reader : readers) reader->receive(patience);
+  // An answer proves that the lock was held until now.
+  return guard.run(fmt::format("{}{}UNLOCK TABLES", query, query.empty() ? "" : "; "), patience);
 }
 
 std::vector<sql::Lease<Connection>> share_snapshot(Session& session, const std::string& table, size_t count) {
@@ -33,17 +48,7 @@ std::vector<sql::Lease<Connection>> share_snapshot(Session& session, const std::
   if (readers.size() < 2) return {};
   sql::Lease<Connection> guard = session.take();
   try {
-    const CancelToken patience(&session.cancel(), hold_seconds_max);
-    // Only without autocommit does InnoDB take its own lock, which waits for every open writer. The timeouts
-    // end the wait even if the server cannot be told to.
-    guard->run(fmt::format("SET SESSION autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = 1,"
-                           " innodb_lock_wait_timeout = 1; LOCK TABLES {} READ",
-                           table),
-               patience);
-    for (const auto& reader : readers) reader->send(begin_statements(table), patience);
-    for (const auto& reader : readers) reader->receive(patience);
-    // An answer proves that the lock was held until now.
-    guard->run("UNLOCK TABLES", patience);
+    begin_together(*guard, readers, table, {}, session.cancel());
     return readers;
   } catch (const Error&) {
     guard.reset();

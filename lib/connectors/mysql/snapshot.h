@@ -10,9 +10,17 @@ namespace inlet::mysql {
 /// Starts a transaction that sees an InnoDB table as it is now, and keeps its definition as it is.
 void begin_snapshot(Connection& connection, const std::string& table, const CancelToken& cancel);
 
-/// Up to `count` connections, in transactions that all see the same rows of an InnoDB table. The server
-/// cannot hand a snapshot on, so the session's own connection keeps writers out for the moment in which they
-/// begin. Gives none if it may not, or if writers do not make way at once.
+/// As many of `count` more connections as the server allows.
+std::vector<sql::Lease<Connection>> connect_many(const Session& session, size_t count);
+
+/// The server cannot hand a snapshot on, so `guard` keeps the table's writers out for the moment in which
+/// each reader begins its own, and runs `query` meanwhile if there is one. Throws if it may not, or if
+/// writers do not make way at once; none of the connections is then of further use.
+std::vector<Result> begin_together(Connection& guard, const std::vector<sql::Lease<Connection>>& readers,
+                                   const std::string& table, std::string_view query,
+                                   const CancelToken& cancel);
+
+/// From two to `count` connections that have begun together, with the session's own as their guard; or none.
 std::vector<sql::Lease<Connection>> share_snapshot(Session& session, const std::string& table, size_t count);
 
 }  // namespace inlet::mysql

@@ -18,6 +18,8 @@ class ScanningSource final : public Source {
   ScanningSource(const Endpoint& endpoint, const CancelToken& cancel)
       : session_(endpoint, cancel), relation_(fetch_relation(session_, endpoint)) {}
 
+  Session& session() { return session_; }
+
   SourceIdentity identity() const override { return relation_.identity; }
   void rule_out_replan() override { replans_left_ = 0; }
 
