@@ -70,6 +70,8 @@ CheckpointReader::CheckpointReader(const Storage& storage, const CheckpointFiles
     actions_ = json_->actions();
     return;
   }
+  if (is_vouched_for(files, hint) && hint["numOfAddFiles"].is_number())
+    adds_ = hint["numOfAddFiles"].as_int();
   for (const FileInfo& part : files.parts) {
     parts_.push_back(std::make_unique<parquet::File>(storage.open(part.path)));
     read_actions(*parts_.back(), {"protocol", "metaData", "txn", "domainMetadata", "sidecar"},
@@ -96,10 +98,15 @@ bool CheckpointReader::for_each_file(const FileVisitor& visit, bool with_removes
   std::vector<std::string_view> kinds = {"add"};
   if (with_removes) kinds.emplace_back("remove");
   const auto read = [&](const parquet::File& part) {
-    return read_actions(part, kinds, SIZE_MAX, cancel_, [&](const Json& action) {
+    bool goes_on = true;
+    int64_t visited = 0;
+    read_actions(part, kinds, SIZE_MAX, cancel_, [&](const Json& action) {
       std::optional<FileAction> file = parse_file_action(action);
-      return !file || visit(*file);
+      goes_on = !file || visit(*file);
+      // Only tombstones follow the last add, and they may be many.
+      return goes_on && (with_removes || ++visited != adds_);
     });
+    return goes_on;
   };
   for (const std::unique_ptr<parquet::File>& part : parts_) {
     if (!read(*part)) return false;

@@ -33,6 +33,8 @@ class CheckpointReader {
   std::vector<std::unique_ptr<parquet::File>> parts_;
   std::unique_ptr<ActionFile> json_;
   std::vector<Json> actions_;
+  /// Known only for a checkpoint of ours.
+  std::optional<int64_t> adds_;
 };
 
 }  // namespace inlet::delta

@@ -1,4 +1,7 @@
+#include <unordered_map>
+
 #include "delta/checkpoint_reader.h"
+#include "delta/deletion_vector.h"
 #include "delta/features.h"
 #include "delta/json_columns.h"
 #include "delta/maintenance.h"
@@ -129,6 +132,37 @@ class ActionWriter {
   size_t bytes_ = 0;
 };
 
+/// The tombstones that a checkpoint meets first, which are those of the latest commits. They are held back so
+/// that the adds come first, and a reader can stop there.
+///
+/// A merge leaves a tombstone for each file whose deletion vector it replaces. All that one does is keep its
+/// data file and its vector's file from vacuum, so it is left out if others keep both for as long.
+class RecentTombstones {
+ public:
+  /// False if there is no room for it.
+  bool take(FileAction& tombstone) {
+    if (held_.size() == held_max) return false;
+    const std::optional<std::string> vector = deletion_vector_uri(tombstone.deletion_vector);
+    const bool keeps_data = keeps_longer(tombstone.path, tombstone.time);
+    const bool keeps_vector = !vector || keeps_longer(*vector, tombstone.time);
+    if (keeps_data || keeps_vector) held_.push_back(std::move(tombstone));
+    return true;
+  }
+  const std::vector<FileAction>& held() const { return held_; }
+
+ private:
+  static constexpr size_t held_max = 10'000;
+
+  bool keeps_longer(const std::string& uri, int64_t time) {
+    int64_t& kept_from = kept_from_.try_emplace(uri, INT64_MIN).first->second;
+    const int64_t before = std::exchange(kept_from, std::max(kept_from, time));
+    return time > before;
+  }
+
+  std::vector<FileAction> held_;
+  std::unordered_map<std::string, int64_t> kept_from_;
+};
+
 void write_head(ActionWriter& writer, const TableState& table) {
   writer.write(to_action(table.protocol));
   writer.write(to_action(table.metadata));
@@ -155,17 +189,19 @@ void write_checkpoint(Storage& storage, const Snapshot& snapshot) {
   write_head(writer, table);
   const bool has_own_head = writer.end_row_group();
   int64_t adds = 0;
+  RecentTombstones recent;
   const auto write_file = [&](FileAction& action) {
     action.data_change = false;
     if (!action.is_remove) {
       writer.write(stats_as_struct ? with_parsed_fields(action) : to_action(action));
       ++adds;
-    } else if (action.time > tombstones_from) {
+    } else if (action.time > tombstones_from && !recent.take(action)) {
       writer.write(to_action(action));
     }
     return true;
   };
   snapshot.for_each_file(write_file, true);
+  for (const FileAction& tombstone : recent.held()) writer.write(to_action(tombstone));
   const parquet::FileSummary summary = writer.finish();
   if (!file->publish(IfExists::keep)) return;
 

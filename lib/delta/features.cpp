@@ -96,4 +96,8 @@ void check_writable(const Protocol& protocol) {
   check_known("writer", protocol.writer_version, listing_writer, protocol.writer_features);
 }
 
+bool takes_deletion_vectors(const TableState& table) {
+  return has_feature(table.protocol, "deletionVectors") && table.metadata.flag("delta.enableDeletionVectors");
+}
+
 }  // namespace inlet::delta

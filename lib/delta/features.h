@@ -17,4 +17,7 @@ Protocol with_feature(const Protocol& protocol, std::string_view name);
 void check_readable(const Protocol& protocol);
 void check_writable(const Protocol& protocol);
 
+/// Whether a writer may make new ones.
+bool takes_deletion_vectors(const TableState& table);
+
 }  // namespace inlet::delta

@@ -11,6 +11,8 @@ namespace inlet::delta {
 namespace {
 
 constexpr int64_t checkpoint_interval_default = 10;
+constexpr std::string_view interval_property = "delta.checkpointInterval";
+constexpr uint64_t small_checkpoint_bytes = uint64_t{32} << 10;
 constexpr int64_t log_millis_default = int64_t{30} * 24 * 3600 * 1000;
 
 /// The last of the commits that are all as old as the cut-off, or -1.
@@ -54,7 +56,6 @@ int64_t log_retention_millis(const Metadata& metadata) {
 
 /// Every load reads the commits since the checkpoint. A new one is due once that has cost as much.
 bool is_checkpoint_worthwhile(const Snapshot& read, int64_t commits_since) {
-  constexpr uint64_t small_checkpoint_bytes = uint64_t{32} << 10;
   // Writing a byte of a checkpoint again takes about as long as reading this many of a commit.
   constexpr uint64_t rewrite_cost = 8;
   if (read.checkpoint_bytes() <= small_checkpoint_bytes || commits_since >= checkpoint_interval_max)
@@ -63,12 +64,13 @@ bool is_checkpoint_worthwhile(const Snapshot& read, int64_t commits_since) {
 }
 
 bool is_checkpoint_due(const TableState& table, const Snapshot* read) {
-  constexpr std::string_view property = "delta.checkpointInterval";
-  const int64_t interval = std::max<int64_t>(1, table.metadata.number(property, checkpoint_interval_default));
+  const int64_t interval =
+      std::max<int64_t>(1, table.metadata.number(interval_property, checkpoint_interval_default));
   const int64_t since =
       table.version - std::max<int64_t>(read != nullptr ? read->checkpoint_version() : 0, 0);
   if (table.version == 0 || (table.version % interval != 0 && since <= interval)) return false;
-  return read == nullptr || table.metadata.property(property) || is_checkpoint_worthwhile(*read, since);
+  return read == nullptr || table.metadata.property(interval_property) ||
+         is_checkpoint_worthwhile(*read, since);
 }
 
 /// Clean-up lists the whole log. Doing so a fixed number of times in each retention gives every commit a
@@ -78,6 +80,11 @@ bool is_cleaning_due(const Snapshot& snapshot) {
   if (snapshot.version() < long_log_versions) return true;
   const int64_t period = log_retention_millis(snapshot.state().metadata) / periods;
   return period <= 0 || snapshot.checkpoint_millis() / period != now_millis() / period;
+}
+
+void checkpoint_and_clean(Storage& storage, const Snapshot& snapshot, const CancelToken& cancel) {
+  write_checkpoint(storage, snapshot);
+  if (is_cleaning_due(snapshot)) clean_log(storage, snapshot.state(), cancel);
 }
 
 }  // namespace
@@ -112,9 +119,15 @@ void maintain_log(const std::shared_ptr<Storage>& storage, const TableState& tab
                   const CancelToken& cancel) {
   if (!is_checkpoint_due(table, read)) return;
   const std::shared_ptr<const Snapshot> snapshot = Snapshot::load(storage, cancel, table.version);
-  if (!snapshot) return;
-  write_checkpoint(*storage, *snapshot);
-  if (is_cleaning_due(*snapshot)) clean_log(*storage, snapshot->state(), cancel);
+  if (snapshot) checkpoint_and_clean(*storage, *snapshot, cancel);
+}
+
+void maintain_log_early(Storage& storage, const Snapshot& snapshot, const CancelToken& cancel) {
+  const int64_t since = snapshot.version() - snapshot.checkpoint_version();
+  if (snapshot.checkpoint_bytes() <= small_checkpoint_bytes || since < checkpoint_interval_default / 2)
+    return;
+  if (!snapshot.state().metadata.property(interval_property) && is_checkpoint_worthwhile(snapshot, 2 * since))
+    checkpoint_and_clean(storage, snapshot, cancel);
 }
 
 }  // namespace inlet::delta

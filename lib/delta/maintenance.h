@@ -19,4 +19,7 @@ void clean_log(Storage& storage, const TableState& table, const CancelToken& can
 void maintain_log(const std::shared_ptr<Storage>& storage, const TableState& table, const Snapshot* read,
                   const CancelToken& cancel);
 
+/// The same for one who is not loading, somewhat before it is due, where a checkpoint would hold up a load.
+void maintain_log_early(Storage& storage, const Snapshot& snapshot, const CancelToken& cancel);
+
 }  // namespace inlet::delta

@@ -181,6 +181,21 @@ LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t 
   return LoadFate::not_committed;
 }
 
+void settle_load(const Storage& storage, TaskFolder& folder, const std::string& load_id,
+                 const TableState& table, const CancelToken& cancel) {
+  const std::optional<LoadMarker> marker = folder.fetch_marker(load_id);
+  if (!marker) return;
+  // A load that set out to create the table joins the one that it finds.
+  const bool is_for_table = marker->read_version < 0 || marker->table_id == table.metadata.id;
+  if (is_for_table && marker->read_version >= table.version) return;
+  if (is_for_table &&
+      fetch_fate(storage, load_id, marker->read_version, table.version, cancel) == LoadFate::not_committed) {
+    folder.discard_load(load_id);
+  } else {
+    folder.remove_marker(load_id);
+  }
+}
+
 bool may_take_rows(const ActionFile& commit) { return is_restore(commit) || !emptying_of(commit).empty(); }
 
 std::optional<int64_t> count_rows(const Snapshot& snapshot, const std::optional<PositionRecord>& last) {

@@ -20,6 +20,11 @@ enum class LoadFate {
 LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t read_version,
                     int64_t last_version, const CancelToken& cancel);
 
+/// After a commit of the folder's task has made `table`: removes another load's files if that has fenced it
+/// and it never committed, and its marker once that has no more use.
+void settle_load(const Storage& storage, TaskFolder& folder, const std::string& load_id,
+                 const TableState& table, const CancelToken& cancel);
+
 /// Whether the commit restores, overwrites, replaces or truncates the table.
 bool may_take_rows(const ActionFile& commit);
 

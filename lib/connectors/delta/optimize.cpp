@@ -1,28 +1,42 @@
 #include <algorithm>
-#include <atomic>
-#include <set>
+#include <map>
 
-#include "base/ids.h"
+#include "connectors/delta/compaction.h"
 #include "connectors/delta/source.h"
-#include "connectors/delta/task_folder.h"
+#include "connectors/delta/table_turn.h"
 #include "connectors/delta/upkeep.h"
-#include "delta/commit.h"
-#include "delta/features.h"
+#include "connectors/own_files.h"
 #include "delta/maintenance.h"
-#include "delta/rearrange.h"
 
 namespace inlet::delta {
 namespace {
 
+/// The files of a tier are joined once there are so many. Each tier's are that many times as large as the
+/// last's.
+constexpr size_t tier_files = 8;
+constexpr uint64_t lowest_tier_bytes = uint64_t{64} << 10;
+/// A file is written again for its deleted rows once they are one in so many, and are not few.
+constexpr int64_t worn_share = 5;
+constexpr int64_t worn_rows_min = 10'000;
+/// As much as loads can be kept waiting for.
+constexpr int64_t exclusive_bytes_max = int64_t{16} << 20;
+
 bool has_deleted_rows(const FileAction& file) { return !file.deletion_vector.is_null(); }
 
-std::vector<Bin> choose_bins(const Snapshot& snapshot, uint64_t target_bytes) {
+/// Rewriting a clustered file in another order would undo its clustering.
+bool is_small(const FileAction& file, uint64_t target_bytes) {
+  return file.size < static_cast<int64_t>(target_bytes / 2) && file.clustering_provider.is_null();
+}
+
+bool is_worn(const FileAction& file) {
+  const int64_t deleted = file.deletion_vector["cardinality"].int_or(0);
+  return deleted >= worn_rows_min && deleted >= file.stored_rows().value_or(0) / worn_share;
+}
+
+std::vector<Bin> choose_all_bins(const Snapshot& snapshot, uint64_t target_bytes) {
   std::vector<FileAction> files;
   snapshot.for_each_file([&](FileAction& file) {
-    // Rewriting a clustered file in another order would undo its clustering.
-    const bool is_small =
-        file.size < static_cast<int64_t>(target_bytes / 2) && file.clustering_provider.is_null();
-    if (is_small || has_deleted_rows(file)) files.push_back(std::move(file));
+    if (is_small(file, target_bytes) || has_deleted_rows(file)) files.push_back(std::move(file));
     return true;
   });
   std::vector<Bin> bins = pack_bins(std::move(files), target_bytes);
@@ -30,107 +44,102 @@ std::vector<Bin> choose_bins(const Snapshot& snapshot, uint64_t target_bytes) {
   return bins;
 }
 
-/// Stages its files as a load does, under a task of its own, so that vacuum leaves them alone.
-class Compaction {
- public:
-  Compaction(std::shared_ptr<Storage> storage, const OptimizeOptions& options, const CancelToken& cancel)
-      : storage_(std::move(storage)),
-        cancel_(cancel),
-        snapshot_(require_snapshot(storage_, cancel)),
-        layout_(snapshot_->state(), {.target_bytes = options.target_bytes}),
-        folder_(*storage_, digest("optimize")),
-        bins_(choose_bins(*snapshot_, layout_.target_bytes)) {
-    check_writable(snapshot_->state().protocol);
+/// A row is written again about once for each tier, and once for every few rows that are deleted beside it.
+std::vector<Bin> choose_due_bins(const Snapshot& snapshot, uint64_t target_bytes) {
+  std::vector<Bin> bins;
+  std::map<std::pair<std::string, int>, std::vector<FileAction>> tiers;
+  snapshot.for_each_file([&](FileAction& file) {
+    if (is_worn(file)) {
+      bins.push_back({std::move(file)});
+    } else if (is_small(file, target_bytes)) {
+      int tier = 0;
+      for (uint64_t size = file.size.value_or(0); size >= lowest_tier_bytes; size /= tier_files) ++tier;
+      tiers[{file.partition_values.dump(), tier}].push_back(std::move(file));
+    }
+    return true;
+  });
+  for (auto& [place, files] : tiers) {
+    if (files.size() < tier_files) continue;
+    for (Bin& bin : pack_bins(std::move(files), target_bytes)) {
+      if (bin.size() > 1) bins.push_back(std::move(bin));
+    }
   }
+  return bins;
+}
 
-  bool is_needed() const { return !bins_.empty(); }
-
-  Json describe(int64_t version, size_t files_added) const {
-    size_t files = 0;
-    int64_t bytes = 0;
-    for (const Bin& bin : bins_) {
-      files += bin.size();
-      for (const FileAction& file : bin) bytes += file.size.value_or(0);
-    }
-    return Json::object({{"table", storage_->location_of("")},
-                         {"version", version},
-                         {"files_removed", files},
-                         {"files_added", files_added},
-                         {"bytes_rewritten", bytes}});
+/// Returns whether all that was due is done.
+bool compact_due(const std::shared_ptr<Storage>& storage, const Snapshot& snapshot,
+                 const FileOptions& options, int64_t bytes_max, const CancelToken& cancel) {
+  Compaction compaction(storage, snapshot, options, cancel);
+  std::vector<Bin> bins;
+  for (Bin& bin : choose_due_bins(snapshot, compaction.target_bytes())) {
+    Compacted cost;
+    cost.count(bin, 1);
+    if (cost.bytes_rewritten > bytes_max) continue;
+    bytes_max -= cost.bytes_rewritten;
+    bins.push_back(std::move(bin));
   }
-  Json describe_plan() const { return describe(snapshot_->version(), bins_.size()); }
+  // The loads need the other cores.
+  return bins.empty() || compaction.run(std::move(bins), Compaction::one_core).is_whole;
+}
 
-  /// None if another writer changed one of the files meanwhile.
-  std::optional<Json> run() {
-    folder_.create_marker({id_, snapshot_->state().metadata.id, snapshot_->version()});
-    size_t files_added = 0;
-    CommitResult result{CommitResult::conflict};
-    try {
-      const auto next_stem = [&] { return TaskFolder::data_file_stem(id_, next_file_++); };
-      std::vector<FileAction> actions = rearrange({*storage_, layout_, next_stem, id_}, bins_, cancel_);
-      files_added = std::ranges::count(actions, false, &FileAction::is_remove);
-      if (folder_.has_marker(id_))
-        result = commit(storage_, snapshot_.get(), make_change(std::move(actions)), cancel_);
-    } catch (...) {
-      folder_.discard_load(id_);
-      throw;
-    }
-    if (result.outcome == CommitResult::unknown) {
-      throw Error(ErrorKind::io, "cannot tell whether the compaction was committed",
-                  "the rows are the same either way; run it again");
-    }
-    if (result.outcome == CommitResult::conflict) {
-      folder_.discard_load(id_);
-      return std::nullopt;
-    }
-    folder_.remove_marker(id_);
-    maintain_log(storage_, result.table, snapshot_.get(), cancel_);
-    return describe(result.table.version, files_added);
-  }
+/// It lists all of the table's folder, so it is done a fixed number of times in each retention.
+void vacuum_if_due(const std::shared_ptr<Storage>& storage, const Metadata& metadata,
+                   const CancelToken& cancel) {
+  constexpr int64_t periods = 7;
+  const int64_t retention = removed_file_retention_millis(metadata);
+  if (now_millis() - metadata.created_time.value_or(0) < retention) return;
+  const std::string stamp = join_path(own_folder, "vacuumed");
+  const std::optional<FileInfo> last = storage->stat(stamp);
+  if (last && now_millis() - last->modified_micros / 1000 < retention / periods) return;
+  storage->put(stamp, "", IfExists::replace);
+  vacuum(storage, {}, cancel);
+}
 
- private:
-  Change make_change(std::vector<FileAction> actions) const {
-    Change change{
-        .id = id_, .target = snapshot_->state(), .operation = "OPTIMIZE", .parameters = Json::object()};
-    std::set<std::string> removed;
-    for (const FileAction& file : actions) {
-      if (file.is_remove) removed.insert(file.identity());
-    }
-    change.metrics = Json::object({{"numRemovedFiles", std::to_string(removed.size())},
-                                   {"numAddedFiles", std::to_string(actions.size() - removed.size())}});
-    change.files = std::move(actions);
-    change.keeps_row_ids = false;
-    change.reads_rows = true;
-    change.app_id = folder_.app_id();
-    change.stage_txn = [](const std::string& /*table_id*/) { return int64_t{0}; };
-    change.depends_on = [removed = std::move(removed)](const FileAction& file) {
-      return removed.contains(file.identity());
-    };
-    return change;
-  }
-
-  std::shared_ptr<Storage> storage_;
-  const CancelToken& cancel_;
-  std::shared_ptr<const Snapshot> snapshot_;
-  FileLayout layout_;
-  TaskFolder folder_;
-  std::vector<Bin> bins_;
-  std::string id_ = random_uuid();
-  std::atomic<uint64_t> next_file_ = 0;
-};
+Json describe_compaction(const Storage& storage, const Compacted& done) {
+  return Json::object({{"table", storage.location_of("")},
+                       {"version", done.version},
+                       {"files_removed", done.files_removed},
+                       {"files_added", done.files_added},
+                       {"bytes_rewritten", done.bytes_rewritten}});
+}
 
 }  // namespace
 
 Json optimize(const std::shared_ptr<Storage>& storage, const OptimizeOptions& options,
               const CancelToken& cancel) {
   constexpr int attempts = 5;
+  Compacted total;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    Compaction compaction(storage, options, cancel);
-    if (options.dry_run || !compaction.is_needed()) return compaction.describe_plan();
-    if (std::optional<Json> done = compaction.run()) return *done;
+    const std::shared_ptr<const Snapshot> snapshot = require_snapshot(storage, cancel);
+    Compaction compaction(storage, *snapshot, {.target_bytes = options.target_bytes}, cancel);
+    std::vector<Bin> bins = choose_all_bins(*snapshot, compaction.target_bytes());
+    if (options.dry_run || bins.empty()) {
+      total.version = snapshot->version();
+      for (const Bin& bin : bins) total.count(bin, 1);
+      return describe_compaction(*storage, total);
+    }
+    const Compacted done = compaction.run(std::move(bins), Compaction::all_cores);
+    total = {done.version, total.files_removed + done.files_removed, total.files_added + done.files_added,
+             total.bytes_rewritten + done.bytes_rewritten};
+    if (done.is_whole) return describe_compaction(*storage, total);
   }
   throw Error(ErrorKind::destination, "other writers keep changing the files to compact",
               "run it again when the table is quieter");
+}
+
+void keep_up(const std::shared_ptr<Storage>& storage, const FileOptions& options, const CancelToken& cancel) {
+  const std::shared_ptr<const Snapshot> snapshot = Snapshot::load(storage, cancel);
+  if (!snapshot) return;
+  maintain_log_early(*storage, *snapshot, cancel);
+  const Metadata& metadata = snapshot->state().metadata;
+  if (!metadata.flag("delta.autoOptimize.autoCompact", true)) return;
+  if (!compact_due(storage, *snapshot, options, INT64_MAX, cancel)) {
+    // Without deletion vectors, merges that keep rewriting some of the files would win every time.
+    const TableTurn turn(*storage, cancel);
+    compact_due(storage, *require_snapshot(storage, cancel), options, exclusive_bytes_max, cancel);
+  }
+  vacuum_if_due(storage, metadata, cancel);
 }
 
 }  // namespace inlet::delta

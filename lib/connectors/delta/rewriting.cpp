@@ -9,8 +9,8 @@ namespace {
 
 class RewritingStaging : public Staging {
  public:
-  RewritingStaging(std::unique_ptr<Staging> load, FileDestination destination, const Snapshot& snapshot)
-      : load_(std::move(load)), destination_(std::move(destination)), snapshot_(snapshot) {}
+  RewritingStaging(std::unique_ptr<Staging> load, FileDestination destination)
+      : load_(std::move(load)), destination_(std::move(destination)) {}
 
   const Schema& schema() const override { return load_->schema(); }
 
@@ -18,10 +18,12 @@ class RewritingStaging : public Staging {
     return load_->open_writer(context);
   }
 
-  Staged finish(const std::vector<Json>& receipts, const LoadContext& context) override {
-    Staged staged = load_->finish(receipts, context);
+  Staged finish(const std::vector<Json>& receipts, const Snapshot* table,
+                const LoadContext& context) override {
+    Staged staged = load_->finish(receipts, table, context);
     Change& change = staged.change;
-    const std::vector<Bin> bins = pack_bins(fetch_files_kept(change), destination_.layout.target_bytes);
+    const std::vector<Bin> bins =
+        pack_bins(fetch_files_kept(*table, change), destination_.layout.target_bytes);
     for (FileAction& action : rearrange(destination_, bins, context.cancel)) {
       if (staged.witness.empty() && !action.is_remove) staged.witness = action.path;
       change.files.push_back(std::move(action));
@@ -34,13 +36,13 @@ class RewritingStaging : public Staging {
   }
 
  private:
-  std::vector<FileAction> fetch_files_kept(const Change& change) const {
+  static std::vector<FileAction> fetch_files_kept(const Snapshot& table, const Change& change) {
     std::unordered_set<std::string> removed;
     for (const FileAction& file : change.files) {
       if (file.is_remove) removed.insert(file.identity());
     }
     std::vector<FileAction> kept;
-    snapshot_.for_each_file([&](FileAction& file) {
+    table.for_each_file([&](FileAction& file) {
       if (!removed.contains(file.identity())) kept.push_back(std::move(file));
       return true;
     });
@@ -49,14 +51,12 @@ class RewritingStaging : public Staging {
 
   std::unique_ptr<Staging> load_;
   FileDestination destination_;
-  const Snapshot& snapshot_;
 };
 
 }  // namespace
 
-std::unique_ptr<Staging> with_files_rewritten(std::unique_ptr<Staging> load, FileDestination destination,
-                                              const Snapshot& snapshot) {
-  return std::make_unique<RewritingStaging>(std::move(load), std::move(destination), snapshot);
+std::unique_ptr<Staging> with_files_rewritten(std::unique_ptr<Staging> load, FileDestination destination) {
+  return std::make_unique<RewritingStaging>(std::move(load), std::move(destination));
 }
 
 }  // namespace inlet::delta

@@ -5,8 +5,7 @@
 namespace inlet::delta {
 
 /// Also writes again, in the table's new types, every file that the load itself has not removed. The load
-/// must leave no deletion vector. `snapshot` must outlive the result.
-std::unique_ptr<Staging> with_files_rewritten(std::unique_ptr<Staging> load, FileDestination destination,
-                                              const Snapshot& snapshot);
+/// must leave no deletion vector.
+std::unique_ptr<Staging> with_files_rewritten(std::unique_ptr<Staging> load, FileDestination destination);
 
 }  // namespace inlet::delta

@@ -3,6 +3,7 @@
 #include "connectors/delta/history.h"
 #include "connectors/delta/source.h"
 #include "connectors/delta/transaction.h"
+#include "connectors/delta/upkeep.h"
 #include "delta/properties.h"
 
 namespace inlet {
@@ -131,6 +132,15 @@ class DeltaSink : public Sink {
       return false;
     TaskFolder(*seen_.storage, seen_.task_key).save_progress(now->state(), progress);
     return true;
+  }
+
+  void compact(const LoadContext& context) override {
+    try {
+      keep_up(seen_.storage, options_.files, context.cancel);
+    } catch (const Error& error) {
+      if (context.cancel.is_cancelled()) throw;
+      context.findings.warn("could not compact the table: " + error.message());
+    }
   }
 
   std::unique_ptr<Source> read_back() override {

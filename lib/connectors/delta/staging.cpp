@@ -58,7 +58,8 @@ class DirectStaging : public Staging {
     return std::make_unique<DirectWriter>(destination_, context);
   }
 
-  Staged finish(const std::vector<Json>& receipts, const LoadContext& /*context*/) override {
+  Staged finish(const std::vector<Json>& receipts, const Snapshot* /*table*/,
+                const LoadContext& /*context*/) override {
     std::vector<FileAction> adds;
     for (const Json& receipt : receipts) {
       for (const Json& line : receipt.items())
@@ -97,7 +98,7 @@ class MergeStaging : public Staging {
       : destination_(std::move(destination)),
         keys_(spec.keys),
         overwrite_(overwrite),
-        merger_(spec, target, overwrite ? nullptr : snapshot, destination_) {}
+        merger_(spec, target, !overwrite && snapshot != nullptr && snapshot->has_rows(), destination_) {}
 
   const Schema& schema() const override { return merger_.schema(); }
 
@@ -105,8 +106,9 @@ class MergeStaging : public Staging {
     return std::make_unique<MergeWriter>(merger_, false, context);
   }
 
-  Staged finish(const std::vector<Json>& /*receipts*/, const LoadContext& context) override {
-    return stage(merger_.run(context));
+  Staged finish(const std::vector<Json>& /*receipts*/, const Snapshot* table,
+                const LoadContext& context) override {
+    return stage(merger_.run(table, context));
   }
 
  protected:
@@ -170,7 +172,8 @@ class ReplacingStaging : public MergeStaging {
     return std::make_unique<MergeWriter>(merger(), true, context);
   }
 
-  Staged finish(const std::vector<Json>& /*receipts*/, const LoadContext& context) override {
+  Staged finish(const std::vector<Json>& /*receipts*/, const Snapshot* table,
+                const LoadContext& context) override {
     ChangeWriter writer = merger().open_writer(context);
     for (std::span<const std::string> rest = files_; !rest.empty();) {
       const size_t count = std::min(rest.size(), Batch::rows_target);
@@ -178,7 +181,7 @@ class ReplacingStaging : public MergeStaging {
       rest = rest.subspan(count);
     }
     writer.finish();
-    MergeResult result = merger().run(context);
+    MergeResult result = merger().run(table, context);
     const uint64_t files_found = result.counts.deleted - result.counts.duplicates;
     if (files_found > 0) {
       context.findings.warn(fmt::format("removed {} of {} loaded again",
@@ -295,7 +298,7 @@ std::unique_ptr<Staging> begin_staging(FileDestination destination, const Snapsh
     load = std::make_unique<DirectStaging>(destination, request.overwrite);
   }
   if (!rewrites) return load;
-  return with_files_rewritten(std::move(load), std::move(destination), *snapshot);
+  return with_files_rewritten(std::move(load), std::move(destination));
 }
 
 }  // namespace inlet::delta

@@ -39,11 +39,13 @@ class Staging {
 
   virtual const Schema& schema() const = 0;
   virtual std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) = 0;
-  /// The result must not outlive the staging.
-  virtual Staged finish(const std::vector<Json>& receipts, const LoadContext& context) = 0;
+  /// `table` has the rows of the snapshot that the staging began with, perhaps in other files. The result
+  /// must not outlive the staging.
+  virtual Staged finish(const std::vector<Json>& receipts, const Snapshot* table,
+                        const LoadContext& context) = 0;
 };
 
-/// `snapshot`, and what `destination` refers to, must outlive the result.
+/// What `destination` refers to must outlive the result.
 std::unique_ptr<Staging> begin_staging(FileDestination destination, const Snapshot* snapshot,
                                        const TableState& target, const LoadRequest& request,
                                        const SinkOptions& options, const std::string& task_key);

@@ -6,6 +6,7 @@
 
 #include "base/ids.h"
 #include "connectors/delta/history.h"
+#include "connectors/delta/table_turn.h"
 #include "delta/commit.h"
 #include "delta/deletion_vector.h"
 #include "delta/maintenance.h"
@@ -20,6 +21,15 @@ bool changes_properties(const TableState& table, const Options& properties) {
          with_properties(table, properties).metadata.properties != table.metadata.properties;
 }
 
+bool only_rearranges(const ActionFile& commit) {
+  const auto redefines = [](const Json& action) {
+    return !action["metaData"].is_null() || !action["protocol"].is_null();
+  };
+  return commit.info()["operation"].text() == "OPTIMIZE" &&
+         std::ranges::none_of(commit.actions(), redefines) &&
+         commit.for_each_file([](const FileAction& file) { return !file.data_change; });
+}
+
 /// Every commit carries the task's txn, which fences the task's other loads that read an earlier version. One
 /// that leaves the position alone repeats the txn's number, or gives 0 if there is none.
 class DeltaTransaction : public Transaction {
@@ -28,6 +38,7 @@ class DeltaTransaction : public Transaction {
       : seen_(std::move(seen)),
         folder_(*seen_.storage, seen_.task_key),
         overwrite_(request.overwrite),
+        reads_files_(request.overwrite || request.merge || !request.replaced_files.empty()),
         changes_old_rows_(!request.replaced_files.empty() || (request.merge && request.merge->ends_all)),
         sets_properties_(seen_.snapshot && changes_properties(seen_.snapshot->state(), options.properties)),
         target_(plan_target(seen_.snapshot.get(), request, options)),
@@ -63,6 +74,11 @@ class DeltaTransaction : public Transaction {
     // The marker goes with the folder, or when a later commit of the task removes this load's files.
     if (is_marked_ && !folder_.has_marker(load_id_)) return CommitOutcome::conflict;
     mark();
+    std::optional<TableTurn> turn;
+    if (reads_files_ && seen_.snapshot) {
+      turn.emplace(*seen_.storage, context.cancel);
+      pass_compactions(context.cancel);
+    }
     std::optional<Staged> staged = finish_staging(commit, context);
     if (!staged || has_lost_files(staged->change)) return CommitOutcome::conflict;
     listing_ = folder_.list();
@@ -77,6 +93,7 @@ class DeltaTransaction : public Transaction {
     if (result.outcome == CommitResult::conflict) return CommitOutcome::conflict;
     may_be_committed_ = true;
     if (result.outcome == CommitResult::unknown) return CommitOutcome::unknown;
+    turn.reset();
     tidy(result.table, context);
     return CommitOutcome::committed;
   }
@@ -90,10 +107,24 @@ class DeltaTransaction : public Transaction {
     is_marked_ = true;
   }
 
+  /// The rows are the ones that were inspected, so the load need not start again.
+  void pass_compactions(const CancelToken& cancel) {
+    int64_t version = target_.version;
+    while (const std::shared_ptr<const ActionFile> later = fetch_commit(*seen_.storage, version + 1)) {
+      if (!only_rearranges(*later)) break;
+      ++version;
+    }
+    if (version == target_.version || !seen_.snapshot->is_still_in_log()) return;
+    std::shared_ptr<const Snapshot> now = Snapshot::load(seen_.storage, cancel, version);
+    if (!now || now->state().metadata.id != target_.metadata.id) return;
+    seen_.snapshot = std::move(now);
+    target_.version = version;
+  }
+
   /// None if another writer has taken away files that the load has to read.
   std::optional<Staged> finish_staging(const Commit& commit, const LoadContext& context) {
     try {
-      return staging_->finish(commit.receipts, context);
+      return staging_->finish(commit.receipts, seen_.snapshot.get(), context);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::io || !has_removes_since_read()) throw;
       return std::nullopt;
@@ -180,27 +211,16 @@ class DeltaTransaction : public Transaction {
             [&] { maintain_log(seen_.storage, table, seen_.snapshot.get(), context.cancel); });
   }
 
-  /// Removes a load's files if this commit has fenced it and it never committed, and its marker once that has
-  /// no more use.
   void settle(const std::string& load_id, const TableState& table, const CancelToken& cancel) {
     const bool is_committed = load_id == load_id_ || (seen_.record && seen_.record->load_id == load_id);
-    if (is_committed) return folder_.remove_marker(load_id);
-    const std::optional<LoadMarker> marker = folder_.fetch_marker(load_id);
-    if (!marker) return;
-    // A load that set out to create the table joins the one that it finds.
-    const bool is_for_table = marker->read_version < 0 || marker->table_id == table.metadata.id;
-    if (is_for_table && marker->read_version >= table.version) return;
-    if (is_for_table && fetch_fate(*seen_.storage, load_id, marker->read_version, table.version, cancel) ==
-                            LoadFate::not_committed) {
-      folder_.discard_load(load_id);
-    } else {
-      folder_.remove_marker(load_id);
-    }
+    is_committed ? folder_.remove_marker(load_id)
+                 : settle_load(*seen_.storage, folder_, load_id, table, cancel);
   }
 
   Inspection seen_;
   TaskFolder folder_;
   bool overwrite_;
+  bool reads_files_;
   /// Even if it is given none.
   bool changes_old_rows_;
   bool sets_properties_;

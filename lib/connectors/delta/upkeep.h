@@ -8,9 +8,10 @@
 
 #include "base/cancel.h"
 #include "base/json.h"
+#include "delta/data_writer.h"
 #include "storage/storage.h"
 
-// Looking after a Delta table, without harm to a position or to a load that is running. Each call returns
+// Looking after a Delta table, without harm to a position or to a load that is running. The results are
 // what inlet-table(1) prints.
 namespace inlet::delta {
 
@@ -37,5 +38,9 @@ struct VacuumOptions {
 
 /// Removes the data, change and deletion vector files that no version within the retention needs.
 Json vacuum(const std::shared_ptr<Storage>& storage, const VacuumOptions& options, const CancelToken& cancel);
+
+/// Does as much of both as is due for a table that is loaded again and again, and writes checkpoints before
+/// the loads would have to.
+void keep_up(const std::shared_ptr<Storage>& storage, const FileOptions& options, const CancelToken& cancel);
 
 }  // namespace inlet::delta

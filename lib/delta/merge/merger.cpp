@@ -6,11 +6,11 @@
 
 namespace inlet::delta {
 
-MergeResult Merger::run(const LoadContext& context) {
+MergeResult Merger::run(const Snapshot* table, const LoadContext& context) {
   changes_.filter.seal();
   std::vector<TableFile> files;
-  if (table_ != nullptr && (changes_.count > 0 || plan_.ends_all))
-    files = find_candidates(destination_.storage, *table_, changes_.filter, context);
+  if (meets_rows_ && (changes_.count > 0 || plan_.ends_all))
+    files = find_candidates(destination_.storage, *table, changes_.filter, context);
   for (const TableFile& file : files) paths_read_.insert(percent_decode(file.add.path));
 
   Matches matches;

@@ -24,28 +24,27 @@ struct MergeResult {
 class Merger {
  public:
   /// `target` has the protocol and metadata that the merge will commit; throws if it cannot take the merge.
-  /// `table` is null if no rows are to be kept. It and `destination` must outlive the merger.
-  Merger(const MergeSpec& spec, const TableState& target, const Snapshot* table,
-         const FileDestination& destination)
+  /// `destination` must outlive the merger.
+  Merger(const MergeSpec& spec, const TableState& target, bool meets_rows, const FileDestination& destination)
       : plan_(spec, target),
-        table_(table != nullptr && table->has_rows() ? table : nullptr),
+        meets_rows_(meets_rows),
         destination_(destination),
-        changes_(plan_, table_ == nullptr) {}
+        changes_(plan_, !meets_rows) {}
 
   /// The columns of the changes.
   const Schema& schema() const { return plan_.input_schema; }
   /// Thread-safe. The writer must not outlive the merger.
   ChangeWriter open_writer(const LoadContext& context) { return {plan_, changes_, destination_, context}; }
 
-  /// Writes the files of the commit, once all writers have finished.
-  MergeResult run(const LoadContext& context);
+  /// Writes the files of the commit, once all writers have finished. `table` may be null if no rows are met.
+  MergeResult run(const Snapshot* table, const LoadContext& context);
 
   /// After run: whether another writer's add or remove could have changed the result.
   bool depends_on(const FileAction& file) const;
 
  private:
   MergePlan plan_;
-  const Snapshot* table_;
+  bool meets_rows_;
   const FileDestination& destination_;
   Changes changes_;
   /// Decoded.

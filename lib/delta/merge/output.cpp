@@ -26,6 +26,13 @@ std::string loosened_statistics(const std::string& text, uint64_t rows) {
 
 }  // namespace
 
+FileAction with_deletion_vector(FileAction add, uint64_t rows, Json descriptor) {
+  add.data_change = true;
+  add.stats = loosened_statistics(add.stats, rows);
+  add.deletion_vector = std::move(descriptor);
+  return add;
+}
+
 MergeOutput::MergeOutput(const FileDestination& destination, bool writes_feed)
     : destination_(destination), vectors_(destination.storage, destination.vectors_id) {
   if (writes_feed) feed_layout_ = change_data_layout(destination.layout);
@@ -38,12 +45,8 @@ void MergeOutput::remove(const FileAction& file) {
 
 void MergeOutput::delete_from(const FileAction& file, uint64_t rows, const DeletionVector& deleted) {
   remove(file);
-  FileAction add = file;
-  add.data_change = true;
-  add.stats = loosened_statistics(file.stats, rows);
   const std::scoped_lock lock(mutex_);
-  add.deletion_vector = vectors_.write(deleted);
-  files_.replaced.push_back(std::move(add));
+  files_.replaced.push_back(with_deletion_vector(file, rows, vectors_.write(deleted)));
 }
 
 MergeFiles MergeOutput::finish() {

@@ -26,6 +26,9 @@ struct MergeFiles {
   std::vector<FileAction> change_data;
 };
 
+/// The add of a file that stores `rows` rows, with this descriptor of a deletion vector.
+FileAction with_deletion_vector(FileAction add, uint64_t rows, Json descriptor);
+
 /// What all the workers of a merge write. Thread-safe.
 class MergeOutput {
  public:

@@ -78,8 +78,7 @@ MergePlan::MergePlan(const MergeSpec& spec, const TableState& table)
       follows_log(spec.follows_log),
       keys_in_memory(spec.keys_in_memory),
       keys_repeat(spec.keys_repeat),
-      writes_vectors(spec.may_keep_files && has_feature(table.protocol, "deletionVectors") &&
-                     table.metadata.flag("delta.enableDeletionVectors")),
+      writes_vectors(spec.may_keep_files && takes_deletion_vectors(table)),
       writes_feed(table.metadata.flag("delta.enableChangeDataFeed")) {
   if (table.metadata.flag("delta.appendOnly")) {
     throw Error(ErrorKind::destination,
