@@ -1,6 +1,6 @@
 # The front door to CMake and scripts/. Each target first installs the packages that it lacks.
 #
-#   make                          build build/release/inlet
+#   make [UNITY=OFF]              build build/release/inlet, a folder at a time or file by file
 #   make demo                     load a small SQLite shop into Delta tables, twice
 #   make install                  the executable, manual and completions (PREFIX, DESTDIR)
 #   make unit [T=folder] [ARGS=]  the unit tests, or those of tests/unit/<folder>
@@ -14,11 +14,12 @@
 
 PREFIX ?= /usr/local
 WERROR ?= ON
+UNITY ?= ON
 CMAKE_FLAGS ?=
 export INLET_SAMPLES ?= $(abspath ../shared/samples)
 
 MAN_PAGES := $(patsubst man/%.md,build/man/%,$(wildcard man/*.[1-8].md))
-CMAKE = cmake -G Ninja -S . --log-level=WARNING -DINLET_WERROR=$(WERROR) $(CMAKE_FLAGS)
+CMAKE = cmake -G Ninja -S . --log-level=WARNING -DINLET_WERROR=$(WERROR) -DINLET_UNITY=$(UNITY) $(CMAKE_FLAGS)
 
 # $(call run-unit,BUILD_DIR,ARGS)
 define run-unit
