@@ -1,12 +1,9 @@
 #include "base/http.h"
 
-#include <curl/curl.h>
-
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <new>
 
+#include "base/curl.h"
 #include "base/http_url.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -19,17 +16,20 @@ constexpr double first_pause_seconds = 0.1;
 constexpr int pause_seconds_max = 30;
 constexpr long redirects_max = 20;
 constexpr size_t header_bytes_max = size_t{1} << 20;
+constexpr size_t error_body_bytes_max = size_t{64} << 10;
 
-void start_libcurl() {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  if (started != CURLE_OK)
-    throw Error(ErrorKind::internal, fmt::format("cannot start libcurl: {}", curl_easy_strerror(started)));
+bool only_reads(const HttpRequest& request) {
+  return (request.method == "GET" || request.method == "HEAD") && request.body.empty();
 }
 
-const char* variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : nullptr;
+std::string shown_url(const HttpRequest& request) {
+  return request.shown_as.empty() ? bare_url(request.url) : request.shown_as;
 }
+
+/// People paste URLs as a browser shows them, with spaces and accents.
+std::string escaped_url(const std::string& url) { return percent_encode(url, "%:/?#[]@!$&'()*+,;="); }
+
+bool is_https(std::string_view url) { return equals_ignoring_case(url.substr(0, 5), "https"); }
 
 bool asks_for_another_try(int status) {
   return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
@@ -42,11 +42,13 @@ int seconds_to_wait(const HttpResponse& response) {
   return std::min(seconds, pause_seconds_max);
 }
 
-Error transfer_error(const std::string& url, CURLcode code, const std::string& detail) {
-  const auto error = [&](ErrorKind kind, std::string_view reason, std::string hint) {
-    return Error(kind, fmt::format("cannot fetch '{}': {}", bare_url(url), reason), std::move(hint));
+Error transfer_error(const HttpRequest& request, CURLcode code, const std::string& reason) {
+  const auto error = [&](ErrorKind kind, std::string_view why, std::string hint) {
+    return Error(
+        kind,
+        fmt::format("cannot {} '{}': {}", only_reads(request) ? "fetch" : "send to", shown_url(request), why),
+        std::move(hint));
   };
-  const std::string reason = detail.empty() ? curl_easy_strerror(code) : detail;
   switch (code) {
     case CURLE_URL_MALFORMAT:
       // What was taken for the host or the path may be part of a password.
@@ -77,7 +79,6 @@ class Exchange {
     auto& self = *static_cast<Exchange*>(data);
     try {
       (self.*take)({bytes, size});
-      self.heard_at = steady_seconds();
       return size;
     } catch (...) {
       self.failure = std::current_exception();
@@ -88,8 +89,7 @@ class Exchange {
   void take_header(std::string_view line) {
     header_bytes_ += line.size();
     if (header_bytes_ > header_bytes_max)
-      throw Error(ErrorKind::connection,
-                  fmt::format("the headers of '{}' do not end", bare_url(request_.url)));
+      throw Error(ErrorKind::connection, fmt::format("the headers of '{}' do not end", shown_url(request_)));
     if (line.starts_with("HTTP/")) {
       response = {};
       const std::string_view code = trim(line.substr(std::min(line.find(' '), line.size())));
@@ -100,106 +100,102 @@ class Exchange {
   }
 
   void take_body(std::string_view bytes) {
-    if (response.is_success() && request_.on_body) request_.on_body(bytes);
+    if (!response.is_success()) {
+      response.error_body += bytes.substr(0, error_body_bytes_max - response.error_body.size());
+    } else if (request_.on_body) {
+      request_.on_body(bytes);
+    }
   }
 
   HttpResponse response;
   std::exception_ptr failure;
-  double heard_at = steady_seconds();
 
  private:
   const HttpRequest& request_;
   size_t header_bytes_ = 0;
 };
 
+CurlList list_headers(const HttpRequest& request) {
+  CurlList list;
+  bool has_type = false;
+  for (const auto* headers : {&request.headers, &request.credentials}) {
+    for (const std::string& header : *headers) {
+      if (header.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+        throw Error(ErrorKind::config,
+                    fmt::format("the header {} holds a line break", quote(split(header, ':')[0])));
+      }
+      has_type = has_type || to_lower(header).starts_with("content-type:");
+      list.add(header);
+    }
+  }
+  // libcurl would call the body a form, and wait for leave to send it.
+  if (!has_type) list.add("Content-Type:");
+  list.add("Expect:");
+  return list;
+}
+
+/// The request that follows a redirect, if one may.
+std::optional<HttpRequest> redirected(HttpRequest request, int status, const std::string& url) {
+  if (!request.follows_redirects || !is_http(url) || (is_https(request.url) && !is_https(url)))
+    return std::nullopt;
+  const bool stays = CurlUrl(escaped_url(request.url)).origin() == CurlUrl(url).origin();
+  if (!only_reads(request) && (!stays || (status != 307 && status != 308))) return std::nullopt;
+  if (!stays) request.credentials.clear();
+  request.shown_as = shown_url(request);
+  request.url = url;
+  return request;
+}
+
 }  // namespace
 
-/// One request at a time, and the connections that are left open. A multi handle lets a wait be cancelled.
 class HttpClient::Session {
  public:
   Session() {
-    if (!multi_ || !easy_) throw std::bad_alloc();
-    set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_USERAGENT, "inlet");
-    set(CURLOPT_PROTOCOLS_STR, "http,https");
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, redirects_max);
-    set(CURLOPT_BUFFERSIZE, 256L << 10);
-    set(CURLOPT_ERRORBUFFER, detail_);
-    set(CURLOPT_HEADERFUNCTION, &Exchange::callback<&Exchange::take_header>);
-    set(CURLOPT_WRITEFUNCTION, &Exchange::callback<&Exchange::take_body>);
-    for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-      if (const char* file = variable(name)) set(CURLOPT_CAINFO, file);
-    }
-    if (const char* folder = variable("SSL_CERT_DIR")) set(CURLOPT_CAPATH, folder);
+    curl_.set(CURLOPT_USERAGENT, "inlet");
+    curl_.set(CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_.set(CURLOPT_MAXREDIRS, redirects_max);
+    curl_.set(CURLOPT_BUFFERSIZE, 256L << 10);
+    curl_.set(CURLOPT_HEADERFUNCTION, &Exchange::callback<&Exchange::take_header>);
+    curl_.set(CURLOPT_WRITEFUNCTION, &Exchange::callback<&Exchange::take_body>);
   }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() { curl_multi_remove_handle(multi_.get(), easy_.get()); }
 
   /// After an exception the session can only be destroyed.
-  HttpResponse get(const HttpRequest& request, const CancelToken& cancel, double stall_seconds) {
+  HttpResponse send(const HttpRequest& request, const CancelToken& cancel, double stall_seconds,
+                    long redirects_left = redirects_max) {
     exchange_.emplace(request);
     prepare(request);
-    check(curl_multi_add_handle(multi_.get(), easy_.get()));
-    while (is_running()) {
-      cancel.check();
-      if (steady_seconds() - exchange_->heard_at > stall_seconds) {
-        throw transfer_error(request.url, CURLE_OPERATION_TIMEDOUT,
-                             fmt::format("nothing arrived for {} seconds", stall_seconds));
-      }
-      check(curl_multi_poll(multi_.get(), nullptr, 0, CancelToken::poll_ms, nullptr));
-    }
-    int queued = 0;
-    const CURLMsg* done = curl_multi_info_read(multi_.get(), &queued);
-    INLET_CHECK(done != nullptr);
+    const CURLcode code = curl_.perform(cancel, stall_seconds);
     if (exchange_->failure) std::rethrow_exception(exchange_->failure);
-    if (done->data.result != CURLE_OK) throw transfer_error(request.url, done->data.result, detail_);
-    check(curl_multi_remove_handle(multi_.get(), easy_.get()));
-    return std::move(exchange_->response);
+    if (code != CURLE_OK) throw transfer_error(request, code, curl_.reason(code));
+    HttpResponse response = std::move(exchange_->response);
+    if (response.status / 100 != 3 || redirects_left == 0) return response;
+    const std::optional<HttpRequest> next = redirected(request, response.status, curl_.redirect_url());
+    return next ? send(*next, cancel, stall_seconds, redirects_left - 1) : response;
   }
 
  private:
-  template <class Value>
-  void set(CURLoption option, Value value) {
-    if (const CURLcode code = curl_easy_setopt(easy_.get(), option, value); code != CURLE_OK)
-      throw Error(ErrorKind::internal,
-                  fmt::format("libcurl refuses a setting: {}", curl_easy_strerror(code)));
-  }
-
-  static void check(CURLMcode code) {
-    if (code != CURLM_OK)
-      throw Error(ErrorKind::internal, fmt::format("libcurl failed: {}", curl_multi_strerror(code)));
-  }
-
   void prepare(const HttpRequest& request) {
-    detail_[0] = '\0';
-    headers_.reset();
-    for (const std::string& header : request.headers) {
-      curl_slist* list = curl_slist_append(headers_.get(), header.c_str());
-      if (list == nullptr) throw std::bad_alloc();
-      if (!headers_) headers_.reset(list);
+    headers_ = list_headers(request);
+    curl_.set(CURLOPT_URL, escaped_url(request.url).c_str());
+    // libcurl would take any header but Authorization, and the body, wherever it is sent.
+    const bool is_plain = only_reads(request) && request.credentials.empty();
+    curl_.set(CURLOPT_FOLLOWLOCATION, request.follows_redirects && is_plain ? 1L : 0L);
+    curl_.set(CURLOPT_REDIR_PROTOCOLS_STR, is_https(request.url) ? "https" : "http,https");
+    curl_.set(CURLOPT_HTTPGET, 1L);
+    if (request.method == "HEAD") curl_.set(CURLOPT_NOBODY, 1L);
+    if (!only_reads(request)) {
+      curl_.set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+      curl_.set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
     }
-    const bool is_secure = equals_ignoring_case(request.url.substr(0, 5), "https");
-    // People paste URLs as a browser shows them, with spaces and accents.
-    set(CURLOPT_URL, percent_encode(request.url, "%:/?#[]@!$&'()*+,;=").c_str());
-    set(CURLOPT_REDIR_PROTOCOLS_STR, is_secure ? "https" : "http,https");
-    set(CURLOPT_HTTPHEADER, headers_.get());
-    set(CURLOPT_HEADERDATA, &*exchange_);
-    set(CURLOPT_WRITEDATA, &*exchange_);
+    curl_.set(CURLOPT_CUSTOMREQUEST, only_reads(request) ? nullptr : request.method.c_str());
+    curl_.set(CURLOPT_HTTPHEADER, headers_.get());
+    curl_.set(CURLOPT_HEADERDATA, &*exchange_);
+    curl_.set(CURLOPT_WRITEDATA, &*exchange_);
   }
 
-  bool is_running() {
-    int running = 0;
-    check(curl_multi_perform(multi_.get(), &running));
-    return running > 0;
-  }
-
-  char detail_[CURL_ERROR_SIZE] = {};
   std::optional<Exchange> exchange_;
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
-  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
-  std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
+  CurlList headers_;
+  CurlSession curl_;
 };
 
 std::string HttpResponse::header(const std::string& name) const {
@@ -218,30 +214,35 @@ HttpClient::HttpClient(const CancelToken& cancel, double stall_seconds)
 
 HttpClient::~HttpClient() = default;
 
-HttpResponse HttpClient::get(const HttpRequest& request, const std::function<void()>& restart) {
+HttpResponse HttpClient::send(const HttpRequest& request, const std::function<void()>& restart) {
+  const int attempts = request.attempts > 0 ? request.attempts : only_reads(request) ? attempts_max : 1;
   for (int attempt = 1;; ++attempt) {
     double pause = first_pause_seconds * attempt * attempt;
     try {
-      HttpResponse response = get_once(request);
-      if (!asks_for_another_try(response.status)) return response;
+      HttpResponse response = send_once(request);
+      if (!asks_for_another_try(response.status) || attempt == attempts) return response;
       pause = std::max<double>(pause, seconds_to_wait(response));
-      throw http_error(request.url, response);
     } catch (const Error& error) {
-      if (!error.retryable() || attempt == attempts_max) throw;
+      if (!error.retryable() || attempt == attempts) throw;
     }
     cancel_.sleep(pause);
-    restart();
+    if (restart) restart();
   }
 }
 
-HttpResponse HttpClient::get_once(const HttpRequest& request) {
-  start_libcurl();
+HttpResponse HttpClient::get(const HttpRequest& request, const std::function<void()>& restart) {
+  HttpResponse response = send(request, restart);
+  if (asks_for_another_try(response.status)) throw http_error(request.url, response);
+  return response;
+}
+
+HttpResponse HttpClient::send_once(const HttpRequest& request) {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.push_back(std::make_unique<Session>());
   std::unique_ptr<Session> session = std::move(idle_.back());
   idle_.pop_back();
   lock.unlock();
-  HttpResponse response = session->get(request, cancel_, stall_seconds_);
+  HttpResponse response = session->send(request, cancel_, stall_seconds_);
   lock.lock();
   idle_.push_back(std::move(session));
   return response;
