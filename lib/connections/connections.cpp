@@ -37,6 +37,7 @@ std::optional<NamedLocation> parse_named(std::string_view location) {
 
 /// A stored connection is used from any working folder.
 std::string anchored(const std::string& url) {
+  if (url.starts_with(webhook_prefix)) return url;
   const std::string prefix = url.starts_with("sqlite:") ? "sqlite:" : "";
   const std::string_view path = std::string_view(url).substr(prefix.size());
   const bool is_local = !prefix.empty() || (scheme_of(url).empty() && !is_database(url));
@@ -46,6 +47,7 @@ std::string anchored(const std::string& url) {
 
 /// Without this, a mistyped URL would become the name of a local folder, password and all.
 void refuse_mistyped_url(std::string_view location) {
+  if (location.starts_with(webhook_prefix)) return;
   if (is_database(location) || !scheme_of(location).empty() || !has_literal_secret(location)) return;
   throw Error(ErrorKind::config, "a location holds a password, but is no URL",
               "write it as postgres://user@host/database");
@@ -166,6 +168,11 @@ Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const 
     located.location = open(endpoint.location);
   }
 
+  if (with_secrets && located.location.starts_with(webhook_prefix)) {
+    throw Error(ErrorKind::config,
+                fmt::format("{} is a webhook, which holds no data", quote(redact(endpoint.location))),
+                "name a database or a folder");
+  }
   if (with_secrets) refuse_mistyped_url(located.location);
   if (is_database(located.location)) {
     located.location = with_database(located.location, endpoint.database);

@@ -88,11 +88,19 @@ std::vector<Span> find_odbc_secrets(std::string_view text) {
   return secrets;
 }
 
+std::vector<Span> find_webhook_secrets(std::string_view text) {
+  const size_t scheme_end = text.find("://");
+  const size_t path = scheme_end == npos ? npos : text.find_first_of("/?#", scheme_end + 3);
+  const bool shows_host = path != npos && text.find('@') == npos;
+  return {{shows_host ? path + 1 : webhook_prefix.size(), text.size()}};
+}
+
 /// In order of their starts. Where a location is malformed these err towards hiding more.
 std::vector<Span> find_literal_secrets(std::string_view location, bool takes_doubtful) {
   const std::string text = to_lower(mask_references(location));
-  std::vector<Span> secrets =
-      text.starts_with(odbc_prefix) ? find_odbc_secrets(text) : find_url_secrets(text);
+  std::vector<Span> secrets = text.starts_with(webhook_prefix) ? find_webhook_secrets(text)
+                              : text.starts_with(odbc_prefix)  ? find_odbc_secrets(text)
+                                                               : find_url_secrets(text);
   if (is_http(text)) find_parameters(text, takes_doubtful, secrets);
   std::erase_if(secrets,
                 [&](const Span& span) { return text.find_first_not_of(masked, span.start) >= span.end; });

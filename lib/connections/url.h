@@ -26,6 +26,9 @@ std::string path_segment(std::string_view name);
 /// Whether the location names a database, rather than files.
 bool is_database(std::string_view location);
 
+/// Starts the connection of a webhook, all of whose URL but the host is a secret.
+constexpr std::string_view webhook_prefix = "webhook:";
+
 /// The URL with this database, unless it names one already.
 std::string with_database(std::string_view url, std::string_view database);
 

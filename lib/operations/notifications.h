@@ -30,6 +30,9 @@ struct Notice {
   Json details = Json::object();
 };
 
+/// The secret URL behind a connection "webhook:URL". Throws a config error for any other name.
+std::string webhook_url(const std::string& name, const Connections& connections);
+
 std::vector<std::string> notify(const Recipients& recipients, const Notice& notice,
                                 const Connections& connections, const CancelToken& cancel);
 
