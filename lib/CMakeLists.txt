@@ -12,7 +12,8 @@ endfunction()
 foreach(name snappy zstd lz4 z brotlidec brotlicommon bz2 lzma xxhash)
   system_library(${name} STATIC)
 endforeach()
-foreach(name fmt simdjson hwy isal roaring sqlite3 archive curl mariadb odbc odbcinst date-tz yaml-cpp sybdb)
+foreach(name fmt simdjson hwy isal roaring sqlite3 archive curl mariadb odbc odbcinst date-tz yaml-cpp sybdb
+             icuuc)
   system_library(${name})
 endforeach()
 find_package(PostgreSQL REQUIRED)
@@ -45,7 +46,7 @@ inlet_library(state inlet_storage)
 inlet_library(connections inlet_state inlet_task)
 inlet_library(connectors inlet_connections inlet_delta PostgreSQL::PostgreSQL system::mariadb system::odbc
               system::odbcinst system::sybdb)
-inlet_library(definitions inlet_connectors)
+inlet_library(definitions inlet_connectors system::icuuc)
 inlet_library(engine inlet_definitions)
 inlet_library(operations inlet_engine)
 
