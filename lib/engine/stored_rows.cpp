@@ -1,5 +1,7 @@
 #include "engine/stored_rows.h"
 
+#include <algorithm>
+
 #include "base/time.h"
 #include "engine/scan.h"
 #include "engine/watermark_value.h"
@@ -18,15 +20,35 @@ Column without_clamped(const Column& column) {
   return kept;
 }
 
+void keep_current(Batch& batch, const Column& ends) {
+  std::vector<uint32_t> kept;
+  for (uint32_t row = 0; row < ends.size(); ++row) {
+    if (ends.is_null(row)) kept.push_back(row);
+  }
+  if (kept.size() < ends.size()) batch.keep(kept);
+}
+
 }  // namespace
 
 StoredRows::StoredRows(const OpenTask& open, const Schema& source, const CancelToken& cancel)
     : cancel_(cancel), table_(open.sink->read_back()) {
+  reverse_mapping(open.task, source, nullptr);
+}
+
+StoredRows::StoredRows(const OpenTask& open, const Schema& source, const Lookup& lookup,
+                       const CancelToken& cancel)
+    : cancel_(cancel), table_(open.sink->look_up(lookup)) {
+  reverse_mapping(open.task, source, &lookup);
+  if (!lookup.end.empty()) end_ = require_field(stored_, lookup.end, "history column");
+}
+
+void StoredRows::reverse_mapping(const Task& task, const Schema& source, const Lookup* lookup) {
   table_->rule_out_replan();
   stored_ = table_->fetch_schema({});
-  const MappedSchema mapped = map_schema(open.task, source);
+  const MappedSchema mapped = map_schema(task, source);
   for (size_t i = 0; i < mapped.fields.size(); ++i) {
     if (mapped.origins[i] >= source.size()) continue;
+    if (lookup != nullptr && std::ranges::count(lookup->columns, mapped.fields[i].name) == 0) continue;
     const Field& origin = source[mapped.origins[i]];
     const std::optional<size_t> index = find_field(stored_, mapped.fields[i].name);
     if (!index || find_field(reversed_.fields, origin.name)) continue;
@@ -41,6 +63,7 @@ void StoredRows::scan(const std::function<bool(const Batch&)>& take) {
   Batch converted(schema());
   scan_in_order(*table_, stored_, {overlooked, cancel_}, [&](Batch& batch) {
     converted.clear();
+    if (end_) keep_current(batch, batch.columns[*end_]);
     conformer.apply(batch, converted, overlooked);
     return take(converted);
   });

@@ -13,6 +13,8 @@ class StoredRows {
  public:
   /// The destination has been inspected, and exists. `cancel` must outlive this.
   StoredRows(const OpenTask& open, const Schema& source, const CancelToken& cancel);
+  /// Only the lookup's columns and current versions, and of those at least the rows that it asks for.
+  StoredRows(const OpenTask& open, const Schema& source, const Lookup& lookup, const CancelToken& cancel);
 
   const Schema& schema() const { return reversed_.fields; }
   /// Reads until `take` returns false.
@@ -22,10 +24,15 @@ class StoredRows {
   Column fetch_highest(size_t column);
 
  private:
+  /// `lookup` may be null.
+  void reverse_mapping(const Task& task, const Schema& source, const Lookup* lookup);
+
   const CancelToken& cancel_;
   std::unique_ptr<Source> table_;
   Schema stored_;
   MappedSchema reversed_;
+  /// A column that is NULL in the rows to give.
+  std::optional<size_t> end_;
 };
 
 }  // namespace inlet

@@ -180,6 +180,17 @@ class Transaction {
   virtual CommitOutcome commit(const Commit& commit, const LoadContext& context) = 0;
 };
 
+/// A part of a destination, by the names that it has for its columns.
+struct Lookup {
+  /// The key's among them.
+  std::vector<std::string> columns;
+  /// The rows' keys, in any type that converts to the destination's.
+  std::vector<std::string> key;
+  Batch keys;
+  /// If not empty, only the rows that are NULL there: the current versions of a history.
+  std::string end = {};
+};
+
 /// One destination table, as one task uses it. Not thread-safe.
 class Sink {
  public:
@@ -222,6 +233,8 @@ class Sink {
 
   /// The destination's rows. It must exist.
   virtual std::unique_ptr<Source> read_back() = 0;
+  /// The same, but it may leave out the other rows and columns. The destination has all that are named.
+  virtual std::unique_ptr<Source> look_up(const Lookup& /*lookup*/) { return read_back(); }
 };
 
 }  // namespace inlet

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "connectors/delta/connector.h"
 #include "connectors/delta/history.h"
+#include "connectors/delta/lookup.h"
 #include "connectors/delta/source.h"
 #include "connectors/delta/transaction.h"
 #include "connectors/delta/upkeep.h"
@@ -146,6 +147,11 @@ class DeltaSink : public Sink {
   std::unique_ptr<Source> read_back() override {
     INLET_CHECK(seen_.snapshot != nullptr);
     return open_snapshot(seen_.storage, seen_.snapshot, seen_.storage->location_of(""));
+  }
+
+  std::unique_ptr<Source> look_up(const Lookup& lookup) override {
+    INLET_CHECK(seen_.snapshot != nullptr);
+    return look_up_rows(seen_.storage, *seen_.snapshot, lookup, cancel_);
   }
 
  private:

@@ -153,7 +153,10 @@ std::unique_ptr<Sink> open_mysql_sink(const Endpoint& destination, const CancelT
   const auto read = [location = destination.location, &cancel](const TableName& table) {
     return open_mysql_source({location, table.schema, table.table}, cancel);
   };
-  return sql::open_database_sink({connect, read, false}, destination, options, cancel);
+  const auto select = [location = destination.location, &cancel](const std::string& query) {
+    return open_mysql_source({.location = location, .query = query}, cancel);
+  };
+  return sql::open_database_sink({connect, read, false, select}, destination, options, cancel);
 }
 
 }  // namespace inlet

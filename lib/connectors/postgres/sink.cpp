@@ -144,6 +144,9 @@ std::unique_ptr<Sink> open_postgres_sink(const Endpoint& destination, const Canc
                                return open_postgres_source({url, table.schema, table.table}, cancel);
                              },
                              false};
+  database.select = [url, &cancel](const std::string& query) {
+    return open_postgres_source({.location = url, .query = query}, cancel);
+  };
   OptionReader options(destination.options);
   return sql::open_database_sink(std::move(database), destination, options, cancel);
 }

@@ -249,6 +249,8 @@ struct SinkDatabase {
   std::function<std::unique_ptr<Source>(const TableName& table)> read;
   /// False if `writes` makes no difference to a session.
   bool reopens_to_write = true;
+  /// Opens a query as a source, in which values come as in `read`. It may be unset.
+  std::function<std::unique_ptr<Source>(const std::string& query)> select = {};
 };
 
 /// The sink for `destination`'s table. It takes its own options from `options`, from which the connector has

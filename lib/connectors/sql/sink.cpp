@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "connectors/sql/destination.h"
 #include "connectors/sql/load.h"
+#include "connectors/sql/lookup.h"
 
 namespace inlet::sql {
 namespace {
@@ -49,6 +50,11 @@ class DatabaseSink : public Sink {
   }
 
   std::unique_ptr<Source> read_back() override { return link_.database().read(seen_.standing.table->name); }
+
+  std::unique_ptr<Source> look_up(const Lookup& lookup) override {
+    if (!link_.database().select) return read_back();
+    return link_.database().select(lookup_query(link_.dialect(), *seen_.standing.table, lookup));
+  }
 
  private:
   Ledger ledger() { return {link_.session(), seen_.name, seen_.task_key}; }

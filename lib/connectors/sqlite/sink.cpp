@@ -188,6 +188,9 @@ std::unique_ptr<Sink> open_sqlite_sink(const Endpoint& destination, const Cancel
                              [path, &cancel](const TableName& table) {
                                return open_sqlite_source({"sqlite:" + path, "", table.table}, cancel);
                              }};
+  database.select = [path, &cancel](const std::string& query) {
+    return open_sqlite_source({.location = "sqlite:" + path, .query = query}, cancel);
+  };
   OptionReader options(destination.options);
   // A file has no schemas, so it always stages in a temporary table.
   options.take("stagingSchema");

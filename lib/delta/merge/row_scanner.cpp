@@ -24,6 +24,16 @@ std::vector<size_t> columns_to_scan(const MergePlan& plan, RowScanner::Detail de
   return {columns.begin(), columns.end()};
 }
 
+Schema row_schema(const MergePlan& plan, RowScanner::Detail detail) {
+  Schema fields = {{"key", digest_type()}, {"file", TypeId::int32}, {"position", TypeId::int64}};
+  if (detail == RowScanner::places) return fields;
+  if (plan.keeps_history() || plan.has_timelines()) fields.push_back({"content", digest_type()});
+  if (plan.has_timelines()) fields.insert(fields.end(), {{"order", TypeId::binary}, {"end", TypeId::binary}});
+  return fields;
+}
+
+}  // namespace
+
 TableSchema project(const TableSchema& table, const std::vector<size_t>& columns) {
   TableSchema schema = table;
   schema.logical.clear();
@@ -36,16 +46,6 @@ TableSchema project(const TableSchema& table, const std::vector<size_t>& columns
   }
   return schema;
 }
-
-Schema row_schema(const MergePlan& plan, RowScanner::Detail detail) {
-  Schema fields = {{"key", digest_type()}, {"file", TypeId::int32}, {"position", TypeId::int64}};
-  if (detail == RowScanner::places) return fields;
-  if (plan.keeps_history() || plan.has_timelines()) fields.push_back({"content", digest_type()});
-  if (plan.has_timelines()) fields.insert(fields.end(), {{"order", TypeId::binary}, {"end", TypeId::binary}});
-  return fields;
-}
-
-}  // namespace
 
 RowScanner::RowScanner(const Storage& storage, const MergePlan& plan, const std::vector<TableFile>& files,
                        Detail detail, const LoadContext& context)

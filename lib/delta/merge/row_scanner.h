@@ -5,6 +5,9 @@
 
 namespace inlet::delta {
 
+/// The table as if it had only these columns.
+TableSchema project(const TableSchema& table, const std::vector<size_t>& columns);
+
 struct RowGroupId {
   uint32_t file;
   size_t row_group;
