@@ -44,6 +44,7 @@ int autoload(const Arguments& arguments, Context& context) {
   Job job{fmt::format("autoload {} {}", redact(task.source.location), redact(task.destination.location)),
           compile_copy({task, {}, arguments.text("--to-table")}, context.connections, context.cancel)};
   apply_task_options(arguments, job);
+  apply_refresh_options(arguments, job);
   if (!arguments.has("--plan")) return execute(job, arguments, context, trigger);
   if (trigger.repeats())
     throw Error(ErrorKind::usage, "--trigger is no part of a plan", "give --continuous to `inlet run`");
@@ -76,7 +77,7 @@ Command autoload_command() {
           "Load each new file once, with Auto Loader's options",
           {"inlet autoload landing lake/events --option cloudFiles.format=json",
            "inlet autoload 'landing/*/orders' lake/orders --options orders.json --trigger continuous"},
-          own + task_parameters() + run_parameters(),
+          own + task_parameters() + refresh_parameters(true) + run_parameters(),
           autoload};
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "columns/predicate.h"
 #include "connections/url.h"
 #include "context.h"
 #include "running.h"
@@ -53,6 +54,9 @@ Task read_model(const Arguments& arguments) {
   }
   task.destination.options = read_options(arguments, "--to-option");
   task.write.partition_by = arguments.all("--partition-by");
+  task.read.filter = arguments.text("--where");
+  if (arguments.has("--where")) Predicate::parse(task.read.filter);
+  task.excluded = arguments.all("--exclude-column");
   complete_for_files(task);
   return task;
 }
@@ -63,6 +67,7 @@ int copy(const Arguments& arguments, Context& context) {
                       redact(request.model.destination.location)),
           compile_copy(request, context.connections, context.cancel)};
   apply_task_options(arguments, job);
+  apply_refresh_options(arguments, job);
   const bool repeats = arguments.has("--continuous");
   if (!arguments.has("--plan"))
     return execute(job, arguments, context, {repeats ? Trigger::Kind::continuous : Trigger::Kind::once});
@@ -95,6 +100,8 @@ Command copy_command() {
        .help = "merge by this column (default: the primary key)",
        .repeats = true},
       {.name = "--to-option", .value = "K=V", .help = "an option of the destination", .repeats = true},
+      {"--where", "CONDITION", "load only the rows that meet this SQL condition"},
+      {.name = "--exclude-column", .value = "COLUMN", .help = "leave this column out", .repeats = true},
       {"--watermark", "COLUMN", "load only the rows that this rising column shows to be new"},
       {"--new-files", "", "load only the files that no earlier run has loaded"},
       {.name = "--partition-by",
@@ -109,7 +116,7 @@ Command copy_command() {
           {"inlet copy orders.csv lake/orders", "inlet copy sqlite:shop.db lake/ --mode overwrite",
            "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
            "inlet copy postgres://me@db/shop lake/ --cdc --continuous"},
-          own + source_parameters() + task_parameters() + run_parameters(),
+          own + source_parameters() + task_parameters() + refresh_parameters(true) + run_parameters(),
           copy};
 }
 

@@ -168,6 +168,29 @@ void apply_task_options(const Arguments& arguments, Job& job) {
   }
 }
 
+Parameters refresh_parameters(bool is_optional) {
+  const Parameters flag = {{"--refresh", "", "load everything again, and replace the rows in one commit"}};
+  return (is_optional ? flag : Parameters()) +
+         Parameters{{"--discard-history", "", "let a refresh lose earlier versions, or cleaned files' rows"}};
+}
+
+void apply_refresh_options(const Arguments& arguments, Job& job) {
+  const bool discards = arguments.has("--discard-history");
+  if (arguments.takes("--refresh") && !arguments.has("--refresh")) {
+    if (discards) throw Error(ErrorKind::usage, "--discard-history goes with --refresh");
+    return;
+  }
+  for (const char* option : {"--adopt", "--allow-duplicates"}) {
+    if (!arguments.has(option)) continue;
+    throw Error(ErrorKind::usage, fmt::format("{} keeps the rows that a refresh replaces", option),
+                "leave it out");
+  }
+  for (Task& task : job.tasks) {
+    task.refresh.is_requested = true;
+    task.refresh.discards_history |= discards;
+  }
+}
+
 Parameters run_parameters() {
   return {{"--jobs", "N", "tasks at once (default: the cores, at most 8; 20 for a control table)", {}, 'j'},
           {"--threads", "N", "threads shared by all tasks (default: the cores, at most 16)"},

@@ -11,6 +11,11 @@ namespace inlet::cmd {
 Parameters task_parameters();
 void apply_task_options(const Arguments& arguments, Job& job);
 
+/// --discard-history, and with `is_optional` --refresh.
+Parameters refresh_parameters(bool is_optional);
+/// Has every task ask for a refresh, unless the command takes --refresh and is not given it.
+void apply_refresh_options(const Arguments& arguments, Job& job);
+
 /// Options of one run.
 Parameters run_parameters();
 /// Applies those that concern connections, before a command makes any.

@@ -29,9 +29,6 @@ bool in_range(Int128 value, const Type& type) {
   return value >= -limit && value < limit;
 }
 
-/// How many of a type's stored units make a whole: 10^scale for numbers, a day's for times.
-Int128 units_of(const Type& type) { return type.is_timestamp() ? micros_per_day : powers_of_ten[type.scale]; }
-
 /// A number's text with zeros for its digits below 10^-scale. Any other text stays no number.
 std::string without_digits_below(std::string_view number, int scale) {
   const size_t end = std::min(number.find_first_of("eE"), number.size());
@@ -177,6 +174,8 @@ class Caster {
 };
 
 }  // namespace
+
+Int128 units_of(const Type& type) { return type.is_timestamp() ? micros_per_day : powers_of_ten[type.scale]; }
 
 bool can_cast(const Type& from, const Type& to) {
   if (to.id == TypeId::string) return true;

@@ -7,6 +7,9 @@
 
 namespace inlet {
 
+/// How many of a type's stored units make a whole: 10^scale for numbers, a day's for times.
+Int128 units_of(const Type& type);
+
 /// Whether some value of one type can become the other. A struct's fields are matched by name; the target
 /// may have more, but not fewer.
 bool can_cast(const Type& from, const Type& to);

@@ -4,8 +4,14 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "columns/bad_row.h"
 
 namespace inlet {
+
+std::string fault_of(const BadRow& row) {
+  const std::string column = row.column.empty() ? "" : fmt::format(", column {}", quote(row.column));
+  return fmt::format("{}{}: {}", row.where, column, row.reason);
+}
 
 void Findings::changed(std::string_view column, std::string_view what, uint64_t count) {
   if (count == 0) return;
@@ -22,8 +28,7 @@ void Findings::changed(std::string_view column, std::string_view what, uint64_t 
 void Findings::reject(const BadRow& row) {
   if (!policy_.set_aside) {
     if (row.is_tolerated) return;
-    const std::string column = row.column.empty() ? "" : fmt::format(", column {}", quote(row.column));
-    throw Error(ErrorKind::data, fmt::format("{}{}: {}", row.where, column, row.reason),
+    throw Error(ErrorKind::data, fault_of(row),
                 fmt::format("{}, or load with --on-bad-row quarantine to set such rows aside",
                             row.hint.empty() ? "correct the row" : row.hint));
   }

@@ -132,11 +132,9 @@ void select_tables(Job& job, const std::vector<std::string>& patterns) {
                 meant ? fmt::format("did you mean {}?", quote(*meant)) : "`inlet plan` lists its tasks");
   }
   for (Task& task : std::exchange(job.tasks, {})) {
-    if (std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); })) {
-      job.tasks.push_back(std::move(task));
-    } else if (task.read.method == ReadMethod::changes) {
-      job.left_out.push_back(std::move(task));
-    }
+    const bool is_named =
+        std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); });
+    (is_named ? job.tasks : job.left_out).push_back(std::move(task));
   }
 }
 

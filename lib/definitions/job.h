@@ -24,7 +24,7 @@ struct Job {
   std::function<bool(const Task&, const std::optional<std::string>& value, int64_t commit)> write_back = {};
   /// If set, it must be called for each task before a run that is not dry.
   std::function<void(const Task&)> prepare = {};
-  /// Tasks that follow changes, and that select_tables has taken out. Their streams keep their changes.
+  /// Tasks that select_tables has taken out. Their streams keep their changes, and a refresh their rows.
   std::vector<Task> left_out = {};
 };
 

@@ -6,7 +6,7 @@ namespace inlet {
 namespace {
 
 constexpr StartHints hints = {
-    .gap = "merge all of the source's rows again with --adopt, or remove the table to load it afresh",
+    .gap = "merge all of the source's rows again with --adopt, or load it afresh with `inlet refresh`",
     .takeover =
         "merge all of the source's rows into it with --adopt, or append them with --allow-duplicates"};
 
@@ -28,7 +28,7 @@ class ChangesPass : public Pass {
     if (start_.from == Start::From::position) {
       if (position->state["server"] != Json(open_.identity.server)) {
         throw Error(ErrorKind::gap, "the source has been replaced since its changes were last loaded",
-                    "remove the destination to load it afresh, or use `inlet watermark reset`");
+                    "load the destination afresh with `inlet refresh`");
       }
       after_ = saved;
     }
@@ -66,7 +66,7 @@ Start choose_changes_start(const OpenTask& open, const DestinationState& destina
   if (start.from == Start::From::destination && !open.task.write.merges()) {
     throw Error(ErrorKind::unsupported,
                 "an append cannot tell which of the source's changes the destination has",
-                "merge with --mode upsert, or remove the table to load it afresh");
+                "merge with --mode upsert, or load it afresh with `inlet refresh`");
   }
   return start;
 }

@@ -11,6 +11,8 @@ namespace inlet {
 namespace {
 
 constexpr int64_t cleaning_horizon_micros = 3600 * micros_per_second;
+/// A request for a refresh comes by way of the destination, which nothing watches.
+constexpr int64_t wait_micros_max = 5 * micros_per_second;
 constexpr size_t waiting_in_memory = 50'000;
 
 /// A waiting file in the scratch file. Its path and its version follow.
@@ -181,7 +183,8 @@ void FileBacklog::start_watching(const Search& search) {
 }
 
 void FileBacklog::wait(const CancelToken& cancel) {
-  const int64_t due = std::min(listing_due_, cleanable_.empty() ? INT64_MAX : cleanable_.begin()->first);
+  const int64_t due = std::min({listing_due_, now_micros() + wait_micros_max,
+                                cleanable_.empty() ? INT64_MAX : cleanable_.begin()->first});
   try {
     arrivals_->wait(static_cast<double>(due - now_micros()) / micros_per_second, cancel);
   } catch (const Error& error) {

@@ -126,6 +126,7 @@ class FilteredSource : public Source {
   std::vector<std::string> fetch_key() override { return source_->fetch_key(); }
   std::string file_of(const Json& split) const override { return source_->file_of(split); }
   std::string origin_of(const Json& split) const override { return source_->origin_of(split); }
+  void rule_out_replan() override { source_->rule_out_replan(); }
   void end_scan() override { source_->end_scan(); }
 
   Schema fetch_schema(const Schema& known) override { return schema_ = source_->fetch_schema(known); }

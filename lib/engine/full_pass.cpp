@@ -14,9 +14,9 @@ std::vector<std::string> run_ids_of(const std::optional<Position>& position) {
 
 class FullPass : public Pass {
  public:
-  FullPass(const PassInput& input, const std::string& run_id)
+  FullPass(const PassInput& input, Takeover takeover, const std::string& run_id)
       : name_(input.open.identity.name),
-        overwrites_(input.open.task.write.mode == WriteMode::overwrite ||
+        overwrites_(takeover == Takeover::refresh || input.open.task.write.mode == WriteMode::overwrite ||
                     (input.open.task.write.truncate_first && !input.destination.position)),
         run_ids_(run_ids_of(input.destination.position)) {
     run_ids_.insert(run_ids_.begin(), run_id);
@@ -35,8 +35,8 @@ class FullPass : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> begin_full_pass(const PassInput& input, const std::string& run_id) {
-  return std::make_unique<FullPass>(input, run_id);
+std::unique_ptr<Pass> begin_full_pass(const PassInput& input, Takeover takeover, const std::string& run_id) {
+  return std::make_unique<FullPass>(input, takeover, run_id);
 }
 
 bool has_run(const std::optional<Position>& position, const std::string& run_id) {

@@ -7,58 +7,18 @@
 #include "base/time.h"
 #include "connectors/sql/pool.h"
 #include "definitions/job.h"
-#include "engine/merge_plan.h"
-#include "engine/new_files.h"
+#include "engine/joint_refresh.h"
+#include "engine/key_sync.h"
+#include "engine/refresher.h"
 #include "engine/repeat.h"
-#include "engine/transfer.h"
 #include "engine/watermark_commands.h"
 #include "engine/watermark_copy.h"
-#include "storage/scratch.h"
 
 namespace inlet {
 namespace {
 
 constexpr int conflicts_max = 20;
 constexpr int replans_max = 10;
-
-/// The rows that one pass sets aside, as JSON Lines.
-class RejectedRows {
- public:
-  void add(const std::string& task, const BadRow& row) {
-    Json line = Json::object({{"task", task},
-                              {"where", row.where},
-                              {"column", row.column},
-                              {"reason", row.reason},
-                              {"raw", row.raw}});
-    if (!is_utf8(row.raw)) line.set("raw_base64", to_base64(row.raw));
-    file_->write(line.dump() + '\n');
-  }
-  std::shared_ptr<const ReadFile> file() const { return file_->size() == 0 ? nullptr : file_; }
-
- private:
-  std::shared_ptr<ScratchFile> file_ = std::make_shared<ScratchFile>("rejected rows");
-};
-
-/// A way of reading that keeps nothing from one pass to the next.
-class PlainReading : public Reading {
- public:
-  /// The arguments outlive it.
-  PlainReading(const LoadEnvironment& environment, const std::string& run_id, uint64_t commit_rows)
-      : environment_(environment), run_id_(run_id), commit_rows_(commit_rows) {}
-
-  std::unique_ptr<Pass> begin_pass(const PassInput* input) override {
-    switch (input->open.task.read.method) {
-      case ReadMethod::watermark: return begin_watermark_pass(*input, environment_.takeover, commit_rows_);
-      case ReadMethod::changes: return begin_changes_pass(*input, environment_.takeover);
-      default: return begin_full_pass(*input, run_id_);
-    }
-  }
-
- private:
-  const LoadEnvironment& environment_;
-  const std::string& run_id_;
-  uint64_t commit_rows_;
-};
 
 /// One attempt at a task: passes, each with a commit of its own, until nothing is left.
 class Load {
@@ -71,16 +31,19 @@ class Load {
         progress_(progress),
         report_(report),
         open_(task, environment.connections, cancel,
-              environment.feed != nullptr ? environment.feed->open_source() : nullptr) {
+              environment.feed != nullptr ? environment.feed->open_source() : nullptr),
+        refresher_(open_, environment, report, cancel) {
     report_.task = open_.identity.name;
     check_abilities(task_, *open_.sink);
     add_origin_columns(task_, open_.key);
-    reading_ = begin_reading();
+    choose_reading(false);
   }
 
   void run() {
-    if (!is_dry() && !(take_lock() && choose_run_id()))
+    if (!is_dry() && !(take_lock() && choose_run_id())) {
+      if (refresher_.leave_request()) return warn(refresher_.warnings());
       return give_way("another run on this machine is loading this task");
+    }
     open_.require_ends_apart();
     int conflicts = 0;
     int replans = 0;
@@ -94,7 +57,7 @@ class Load {
                       "run again when it is at rest");
         continue;
       } catch (const Error& error) {
-        if (cancel_.is_cancelled() || !reading_->avoid(error)) throw;
+        if (cancel_.is_cancelled() || !(reading_->avoid(error) || refresher_.mend(error))) throw;
         continue;
       }
       if (next == Next::pass) replans = 0;
@@ -102,7 +65,7 @@ class Load {
       if (conflicts > conflicts_max) return give_way("other writers keep changing the destination");
     }
     reading_->finish();
-    for (const std::string& warning : reading_->warnings()) warn(warning);
+    warn(reading_->warnings());
   }
 
  private:
@@ -110,19 +73,21 @@ class Load {
 
   bool is_dry() const { return environment_.run == nullptr; }
 
-  std::unique_ptr<Reading> begin_reading() {
-    if (environment_.feed != nullptr) return environment_.feed->begin_reading(open_);
-    const uint64_t commit_rows = open_.sink->takes_one_commit() ? 0 : environment_.commit_rows;
-    if (task_.read.method != ReadMethod::new_files)
-      return std::make_unique<PlainReading>(environment_, run_id_, commit_rows);
-    FileBacklog* backlog = environment_.standby != nullptr ? &environment_.standby->files : nullptr;
-    return read_new_files(open_, environment_.state, {environment_.takeover, commit_rows, is_dry(), backlog},
-                          cancel_);
+  void choose_reading(bool refreshes) {
+    if (reading_ && refreshes == refreshes_) return;
+    refreshes_ = refreshes;
+    LoadEnvironment chosen = environment_;
+    if (refreshes) chosen.takeover = Takeover::refresh;
+    reading_ = begin_reading(open_, chosen, run_id_, cancel_);
   }
 
   void warn(const std::string& warning) {
     if (std::count(report_.warnings.begin(), report_.warnings.end(), warning) == 0)
       report_.warnings.push_back(warning);
+  }
+
+  void warn(const std::vector<std::string>& warnings) {
+    for (const std::string& warning : warnings) warn(warning);
   }
 
   void give_way(const std::string& reason) {
@@ -164,7 +129,14 @@ class Load {
 
   Next run_pass() {
     if (!is_dry()) open_.sink->recover();
-    const DestinationState destination = open_.sink->inspect(open_.key);
+    DestinationState destination = open_.sink->inspect(open_.key);
+    const Refresher::Step step = refresher_.choose(destination);
+    warn(refresher_.warnings());
+    if (step == Refresher::Step::look_again) return Next::conflict;
+    if (step == Refresher::Step::wait) return Next::done;
+    if (step == Refresher::Step::refresh_together) return refresh_together();
+    choose_reading(step == Refresher::Step::refresh);
+    if (refreshes_) return take_step(destination);
     if (is_already_appended(destination)) return Next::done;
     if (task_.write.mode == WriteMode::create && destination.exists) {
       throw Error(ErrorKind::destination, "the destination already exists",
@@ -179,7 +151,7 @@ class Load {
     const Reading::Step step = reading_->choose(destination);
     Next next = Next::done;
     if (step == Reading::Step::load) {
-      next = read_source(destination);
+      next = load_rows(destination);
     } else if (is_dry()) {
       report_.status = TaskStatus::planned;
       report_.action = "append";
@@ -188,7 +160,7 @@ class Load {
       next = commit_position(*reading_->begin_pass(nullptr));
     }
     if (next != Next::conflict) reading_->end_step();
-    for (const std::string& warning : reading_->warnings()) warn(warning);
+    warn(reading_->warnings());
     return next;
   }
 
@@ -199,100 +171,78 @@ class Load {
     if (!commit_once(*open_.sink->begin({}), commit, {findings, cancel_})) return Next::conflict;
     pass.committed();
     report_.status = TaskStatus::loaded;
-    for (const std::string& warning : findings.warnings()) warn(warning);
+    warn(findings.warnings());
     note(commit.position);
     return Next::done;
   }
 
-  bool keeps_columns() const {
-    return OptionReader(task_.destination.options).take_bool("keepColumns") == true;
-  }
+  Next load_rows(const DestinationState& destination) {
+    Intake intake(open_, *reading_, destination, refreshes_, cancel_);
+    Pass& pass = intake.pass();
+    const LoadContext& context = intake.input().context;
+    if (pass.overwrites() && destination.exists && !refreshes_) open_.require_sole_writer();
+    KeySync key_sync(intake, environment_.sharers);
+    const std::unique_ptr<Transaction> transaction = open_.sink->begin(intake.request());
+    intake.fit(transaction->schema());
+    if (is_dry()) return describe(intake, transaction->schema());
 
-  Next read_source(const DestinationState& destination) {
-    // A table that is replaced takes its types from the source again, unless remembered rows depend on them.
-    const bool is_incremental = destination.position && destination.position->incremental;
-    const bool replaces =
-        (task_.write.mode == WriteMode::overwrite || task_.write.truncate_first) && !keeps_columns();
-    const bool keeps_types = !replaces || (is_incremental && task_.read.method != ReadMethod::full);
-    const Schema schema =
-        open_.source->fetch_schema(known_types(task_, keeps_types ? destination.schema : Schema()));
-    const std::vector<std::string> key = open_.source->fetch_key();
-
-    std::unique_ptr<Pass> pass;
-    RejectedRows rejected;
-    Findings::Policy policy{.strict = task_.policy.strict};
-    policy.set_aside = [&](const BadRow& row) {
-      if (!pass->is_new(row)) return false;
-      if (!task_.policy.quarantine) Findings().reject(row);
-      rejected.add(report_.task, row);
-      return true;
-    };
-    Findings findings(policy);
-    const PassInput input{open_, destination, schema, key, {findings, cancel_}};
-    pass = reading_->begin_pass(&input);
-    return load_rows(input, *pass, rejected);
-  }
-
-  Next load_rows(const PassInput& input, Pass& pass, const RejectedRows& rejected) {
-    Findings& findings = input.context.findings;
-    if (pass.overwrites() && input.destination.exists) open_.require_sole_writer();
-    const MappedSchema mapped = map_schema(task_, input.schema);
-    if (!pass.overwrites() || keeps_columns()) protect_history(task_, mapped, input.destination.schema);
-    std::optional<Merge> merge = plan_merge(task_, input.schema, mapped, input.source_key);
-    if (merge) pass.shape_merge(*merge);
-    const auto transaction =
-        open_.sink->begin({mapped.fields, pass.overwrites(), task_.write.partition_by, merge,
-                           task_.read.method != ReadMethod::full, open_.identity.object, task_.write.widens,
-                           replaced_files(open_, pass), task_.write.marks_dropped});
-    const Conformer conformer(input.schema, mapped, transaction->schema(), input.source_key);
-    if (is_dry()) {
-      conformer.report(findings);
-      return describe(input, pass, transaction->schema());
-    }
-
-    Transferred moved = pass.reads_rows() ? transfer(input, pass, conformer, *transaction) : Transferred();
-    Commit commit{std::move(moved.receipts), pass.finish(), rejected.file()};
-    pass.add_annexes(commit);
-    // Types that were guessed from no rows would bind every later load.
-    const bool creates =
-        !input.destination.exists && !(open_.reads_files && task_.read.method != ReadMethod::full);
-    if (moved.rows == 0 && !commit.rejected && !creates && !pass.commits_when_empty() &&
-        !transaction->commits_when_empty()) {
+    Transferred moved;
+    const Provenance provenance{started_micros_, run_id_, refreshes_ ? std::nullopt : report_.position};
+    intake.transfer(*transaction, provenance, environment_.cores, progress_, report_.rows_written, moved);
+    key_sync.run(*transaction, moved);
+    Commit commit = intake.finish();
+    key_sync.stamp(*commit.position);
+    if (!has_news(destination, moved) && !commit.rejected && !pass.commits_when_empty() &&
+        !transaction->commits_when_empty() && key_sync.save_apart()) {
       // Any value that changed belongs to a row that was loaded, and reported, before.
-      for (const std::string& warning : findings.warnings()) warn(warning);
+      warn(context.findings.warnings());
       return pass.has_more() ? Next::pass : Next::done;
     }
-    cancel_.check();
-    if (!commit_once(*transaction, commit, input.context)) return Next::conflict;
+    if (!commit_rows(*transaction, commit, moved, context)) return Next::conflict;
 
     pass.committed();
-    report_.status = TaskStatus::loaded;
-    report_.rows_written += moved.rows;
-    report_.rows_rejected += findings.rows_rejected();
-    if (moved.rows > 0) conformer.report(findings);
-    if (!pass.overwrites() || keeps_columns())
-      report_evolution(task_, input.destination, transaction->schema(), findings);
-    for (const std::string& warning : findings.report()) warn(warning);
-    if (appends_in_full(task_) && task_.write.mode == WriteMode::append) report_.position = run_id_;
+    report_.rows_rejected += context.findings.rows_rejected();
+    intake.report(transaction->schema(), moved.rows > 0, true);
+    warn(context.findings.report());
     note(commit.position);
     return pass.has_more() ? Next::pass : Next::done;
   }
 
-  Transferred transfer(const PassInput& input, Pass& pass, const Conformer& conformer,
-                       Transaction& transaction) {
-    ScanRequest request{transaction.keeps_order() ? 1 : environment_.cores.count()};
-    Schema scanned = input.schema;
-    pass.prepare(request, scanned);
-    const ScanPlan plan = open_.source->plan(request);
-    progress_.rows = report_.rows_written;
-    progress_.rows_estimate = plan.rows_estimate == 0 ? 0 : report_.rows_written + plan.rows_estimate;
-    Provenance provenance{started_micros_, run_id_};
-    if (request.range) provenance = {started_micros_, run_id_, report_.position, request.range->high};
-    Transferred moved = run_transfer({*open_.source, plan.splits, scanned, pass, conformer, transaction,
-                                      task_.write.merges(), progress_.rows, provenance},
-                                     environment_.cores, input.context);
-    open_.source->end_scan();
-    return moved;
+  bool has_news(const DestinationState& destination, const Transferred& moved) const {
+    const bool is_incremental = task_.read.method != ReadMethod::full;
+    // Types that were guessed from no rows would bind every later load.
+    const bool creates = !destination.exists && !(open_.reads_files && is_incremental);
+    // The position must pass the rows that a filter leaves out, or every run would read them again.
+    return creates || moved.rows > 0 || (is_incremental && moved.rows_left_out > 0);
+  }
+
+  Next refresh_together() {
+    Findings findings;
+    const LoadContext context{findings, cancel_};
+    JointRefresh joint(open_, refresher_.request(), environment_, cancel_);
+    std::unique_ptr<Transaction> transaction = joint.begin(context);
+    if (!transaction) return Next::conflict;
+    Transferred moved;
+    Commit commit = joint.load(*transaction, progress_, moved);
+    if (!commit_rows(*transaction, commit, moved, context)) return Next::conflict;
+    transaction.reset();
+    report_.rows_rejected += joint.rows_rejected();
+    warn(joint.warnings());
+    note(commit.position);
+    hand_positions_over(*open_.sink, open_.key, context);
+    warn(findings.report());
+    return Next::done;
+  }
+
+  bool commit_rows(Transaction& transaction, Commit& commit, Transferred& moved, const LoadContext& context) {
+    cancel_.check();
+    commit.receipts = std::move(moved.receipts);
+    if (!commit_once(transaction, commit, context)) return false;
+    report_.status = TaskStatus::loaded;
+    report_.rows_written += moved.rows;
+    report_.rows_filtered += moved.rows_left_out;
+    if (appends_in_full(task_) && task_.write.mode == WriteMode::append) report_.position = run_id_;
+    return true;
   }
 
   /// False if the load has to be done again. That is safe after an unknown outcome too: were the first commit
@@ -300,8 +250,15 @@ class Load {
   bool commit_once(Transaction& transaction, Commit& commit, const LoadContext& context) {
     const Json commit_id = random_uuid();
     commit.position->state.set("commit", commit_id);
+    refresher_.stamp(*commit.position);
     const CommitOutcome outcome = transaction.commit(commit, context);
-    if (outcome != CommitOutcome::unknown) return outcome == CommitOutcome::committed;
+    const bool has_landed =
+        outcome == CommitOutcome::unknown ? find_commit(commit_id) : outcome == CommitOutcome::committed;
+    if (has_landed) refresher_.committed();
+    return has_landed;
+  }
+
+  bool find_commit(const Json& commit_id) {
     try {
       open_.sink->recover();
       const std::optional<Position> found = open_.sink->inspect(open_.key).position;
@@ -314,14 +271,16 @@ class Load {
     }
   }
 
-  Next describe(const PassInput& input, const Pass& pass, const Schema& columns) {
+  Next describe(Intake& intake, const Schema& columns) {
+    const PassInput& input = intake.input();
+    intake.report(columns, true, false);
     report_.status = TaskStatus::planned;
-    report_.action = !input.destination.exists ? "create"
-                     : pass.overwrites()       ? "overwrite"
-                     : task_.write.merges()    ? "merge"
-                                               : "append";
+    report_.action = !input.destination.exists    ? "create"
+                     : intake.pass().overwrites() ? "overwrite"
+                     : task_.write.merges()       ? "merge"
+                                                  : "append";
     report_.columns = columns;
-    for (const std::string& warning : input.context.findings.report()) warn(warning);
+    warn(input.context.findings.report());
     return Next::done;
   }
 
@@ -345,9 +304,12 @@ class Load {
   TaskProgress& progress_;
   TaskReport& report_;
   OpenTask open_;
+  Refresher refresher_;
   std::string run_id_ = environment_.run_id;
   int64_t started_micros_ = now_micros();
   std::unique_ptr<Reading> reading_;
+  /// Whether that is the reading of a refresh.
+  bool refreshes_ = false;
   std::optional<Lock> lock_;
 };
 

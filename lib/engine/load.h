@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "engine/cores.h"
 #include "engine/reading.h"
@@ -47,10 +48,13 @@ struct LoadEnvironment {
   Standby* standby = nullptr;
   /// Null unless the one task that is loaded with this is fed.
   Feed* feed = nullptr;
+  /// If one task is loaded with this: the run's tasks that have its destination, itself included.
+  std::span<const Task* const> sharers = {};
 
   /// The same under another token.
   LoadEnvironment with(const CancelToken& token) const {
-    return {state, connections, token, cores, run, run_id, resumes, takeover, commit_rows, standby, feed};
+    return {state,   connections, token,       cores,   run,  run_id,
+            resumes, takeover,    commit_rows, standby, feed, sharers};
   }
 };
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/schema_changes.h"
+#include "task/contradictions.h"
 #include "task/file_set.h"
 
 namespace inlet {
@@ -116,6 +117,7 @@ bool replaces_files(const Task& task) { return task.read.files.overwrites == Fil
 }  // namespace
 
 void check_abilities(const Task& task, const Sink& sink) {
+  refuse_contradictions(task);
   if (task.write.widens && !sink.can_widen()) {
     throw Error(ErrorKind::unsupported,
                 "only a Delta table can have its types widened (addNewColumnsWithTypeWidening, write.widen)",
@@ -173,10 +175,15 @@ MappedSchema map_schema(const Task& task, const Schema& source) {
     add(index, column);
     is_mapped[index] = true;
   }
+  for (const std::string& name : task.excluded) {
+    if (const std::optional<size_t> index = find_field(source, name)) is_mapped[*index] = true;
+  }
   // An audit column was asked for, so it is copied even if no mapping names it.
   for (size_t i = task.columns.empty() ? 0 : source.size(); i < offered.fields.size(); ++i) {
     if (!is_mapped[i]) add(i, {});
   }
+  if (mapped.fields.empty())
+    throw Error(ErrorKind::config, "every column of the source is excluded", "exclude fewer");
   return mapped;
 }
 

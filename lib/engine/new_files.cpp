@@ -24,8 +24,7 @@ constexpr double watching_clean_seconds = 0.1;
 
 constexpr StartHints file_hints = {
     .gap =
-        "count the files now present as loaded with --adopt, start again with `inlet watermark reset`, or "
-        "remove the table to load it afresh",
+        "load every file again with `inlet refresh`, or count the files now present as loaded with --adopt",
     .takeover =
         "count the files now present as loaded with --adopt, or append them all with --allow-duplicates"};
 
@@ -34,6 +33,14 @@ FileSet& require_files(const OpenTask& open) {
   throw Error(ErrorKind::unsupported,
               fmt::format("{} has no files that could be loaded as they arrive", quote(open.identity.name)),
               "name a folder or a glob; load a table's new rows by a watermark");
+}
+
+/// A refresh takes every file, since one that it left out would lose its rows.
+FileRules rules_in_force(FileRules rules, Takeover takeover) {
+  if (takeover != Takeover::refresh) return rules;
+  rules.skips_existing = false;
+  rules.age_max_seconds = 0;
+  return rules;
 }
 
 bool counts_as_loaded(std::optional<FileFate> fate) {
@@ -45,7 +52,7 @@ class NewFiles : public Reading {
  public:
   NewFiles(OpenTask& open, StateFile& state, const NewFilesSettings& settings, const CancelToken& cancel)
       : open_(open),
-        rules_(open.task.read.files),
+        rules_(rules_in_force(open.task.read.files, settings.takeover)),
         source_(require_files(open)),
         settings_(settings),
         cancel_(cancel),
@@ -70,6 +77,7 @@ class NewFiles : public Reading {
       return Step::mark;
     }
     if (batch_ > 0) return read_batch();
+    if (settings_.takeover == Takeover::refresh) return await_first_file();
     return start_.adopts || (!skipped_.empty() && has_table_ && !start_.truncates && !start_.joins)
                ? Step::mark
                : Step::nothing;
@@ -230,6 +238,16 @@ class NewFiles : public Reading {
     return Step::nothing;
   }
 
+  /// A folder that looks empty may only have lost its mount, and gives no columns either way.
+  Step await_first_file() {
+    constexpr const char* fact = "the source has no file to load, so the destination keeps its rows";
+    if (!repeats()) {
+      throw Error(ErrorKind::source, fact, "the first run that finds a file does the refresh");
+    }
+    findings_.warn(fact);
+    return Step::nothing;
+  }
+
   Step read_batch() {
     std::vector<FileInfo> files;
     const std::vector<size_t> places = places_read();
@@ -347,7 +365,7 @@ class NewFiles : public Reading {
   void drop_batch() { waiting_.erase(waiting_.begin(), waiting_.begin() + std::exchange(batch_, 0)); }
 
   OpenTask& open_;
-  const FileRules& rules_;
+  FileRules rules_;
   FileSet& source_;
   NewFilesSettings settings_;
   const CancelToken& cancel_;

@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "columns/predicate.h"
 #include "connectors/connector.h"
 #include "engine/filtered_source.h"
 #include "task/file_set.h"
@@ -31,8 +32,9 @@ OpenTask::OpenTask(const Task& definition, const Connections& connections, const
   // A full load that keeps the destination's rows has a position apart, so that it neither replaces a
   // watermark nor is taken for the load of another query or server.
   const bool is_apart = task.read.method == ReadMethod::full && task.write.mode != WriteMode::overwrite;
-  key = digest(is_apart ? Json(std::vector{identity.object, identity.server, identity.filter}).dump()
-                        : identity.object);
+  std::vector<std::string> parts = {identity.object, identity.server, identity.filter};
+  if (!task.read.filter.empty()) parts.push_back(Predicate::parse(task.read.filter).canonical());
+  key = digest(is_apart ? Json(parts).dump() : identity.object);
   id = task_id(key, *sink);
 }
 

@@ -9,7 +9,13 @@
 namespace inlet {
 
 /// How to start an incremental task whose destination has rows and no usable position.
-enum class Takeover { refuse, adopt, allow_duplicates };
+enum class Takeover {
+  refuse,
+  adopt,
+  allow_duplicates,
+  /// For any task, whatever its position: all of the source's rows replace the destination's in one commit.
+  refresh,
+};
 
 /// What a way of reading knows when it decides on the rows of the next commit. All of it outlives the pass.
 struct PassInput {
@@ -58,7 +64,7 @@ class Pass {
 };
 
 /// Reads everything. `run_id` is what makes an append happen once.
-std::unique_ptr<Pass> begin_full_pass(const PassInput& input, const std::string& run_id);
+std::unique_ptr<Pass> begin_full_pass(const PassInput& input, Takeover takeover, const std::string& run_id);
 /// Whether a full append was committed under this run id.
 bool has_run(const std::optional<Position>& position, const std::string& run_id);
 

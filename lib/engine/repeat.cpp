@@ -18,8 +18,8 @@ constexpr double fault_seconds_max = 30;
 
 class Repetition {
  public:
-  Repetition(const Task& task, const Trigger& trigger, const LoadEnvironment& environment)
-      : task_(task),
+  Repetition(Task task, const Trigger& trigger, const LoadEnvironment& environment)
+      : task_(std::move(task)),
         trigger_(trigger),
         environment_(environment),
         standby_{std::nullopt, "", FileBacklog(trigger.kind == Trigger::Kind::continuous)} {
@@ -32,6 +32,7 @@ class Repetition {
       const double began = steady_seconds();
       standby_.files.expire();
       const TaskReport report = load();
+      if (report.refresh != RefreshStatus::none) task_.refresh.is_requested = false;
       // What a cancelled load has committed counts, but being stopped is no failure.
       const bool is_stopped = environment_.cancel.is_cancelled();
       if (!is_stopped || report.status != TaskStatus::failed || report.rows_written > 0) reports.add(report);
@@ -87,7 +88,7 @@ class Repetition {
     }
   }
 
-  const Task& task_;
+  Task task_;
   Trigger trigger_;
   LoadEnvironment environment_;
   Standby standby_;
@@ -133,6 +134,8 @@ void ReportSeries::add_to_total(const TaskReport& report) {
   TaskReport before = std::exchange(total_, report).value_or(TaskReport());
   total_->rows_written += before.rows_written;
   total_->rows_rejected += before.rows_rejected;
+  total_->rows_filtered += before.rows_filtered;
+  if (total_->refresh == RefreshStatus::none) total_->refresh = before.refresh;
   total_->seconds += before.seconds;
   has_loaded_ |= report.status == TaskStatus::loaded;
   if (has_loaded_ && report.status == TaskStatus::unchanged) total_->status = TaskStatus::loaded;

@@ -19,13 +19,16 @@ TaskStatus worst_status(const std::vector<TaskReport>& reports) {
 Json to_json(const TaskReport& report) {
   Json json = Json::object({{"task", report.task},
                             {"status", name_of(report.status)},
-                            {"rows_read", report.rows_written + report.rows_rejected},
+                            {"rows_read", report.rows_written + report.rows_rejected + report.rows_filtered},
                             {"rows_written", report.rows_written},
                             {"rows_rejected", report.rows_rejected},
                             {"destination", report.destination},
                             {"position", report.position},
                             {"seconds", Json::number(fmt::format("{:.3f}", report.seconds))},
                             {"warnings", report.warnings}});
+  if (report.rows_filtered > 0) json.set("rows_filtered", report.rows_filtered);
+  if (report.refresh != RefreshStatus::none)
+    json.set("refresh", report.refresh == RefreshStatus::done ? "done" : "pending");
   if (report.row) json.set("id", *report.row);
   if (report.error) json.set("error", to_json(*report.error));
   if (report.status == TaskStatus::planned)

@@ -19,6 +19,8 @@ enum class TaskStatus {
   planned,
 };
 
+enum class RefreshStatus { none, pending, done };
+
 /// What became of one task. The counts are of committed rows, also when a later commit failed.
 struct TaskReport {
   std::string task;
@@ -37,6 +39,9 @@ struct TaskReport {
   std::optional<int64_t> row = {};
   /// The number of the commit that `position` is from, if the task's WatermarkCopy should now say both.
   std::optional<int64_t> commit = {};
+  /// Rows that were read, and left out by the task's conditions.
+  uint64_t rows_filtered = 0;
+  RefreshStatus refresh = RefreshStatus::none;
 };
 
 std::string_view name_of(TaskStatus status);

@@ -124,6 +124,15 @@ RowSet::RowSet(const ReadFile* file) {
 
 bool RowSet::take(RowHash hash) {
   const std::scoped_lock lock(mutex_);
+  const std::optional<size_t> index = find(hash);
+  if (!index) return false;
+  taken_[*index] = true;
+  ++taken_count_;
+  return true;
+}
+
+std::optional<size_t> RowSet::find(RowHash hash) const {
+  if (empty()) return std::nullopt;
   // Equal hashes are taken in order, so the taken ones sort with the smaller ones.
   const auto is_before = [&](RowHash entry, size_t index) {
     return entry < hash || (entry == hash && taken_[index]);
@@ -137,10 +146,7 @@ bool RowSet::take(RowHash hash) {
   const size_t count = std::min(block_size, taken_.size() - first);
   read_hashes(hashes_, first, {block, count});
   const size_t found = first_not(count, [&](size_t i) { return is_before(block[i], first + i); });
-  if (found == count || block[found] != hash) return false;
-  taken_[first + found] = true;
-  ++taken_count_;
-  return true;
+  return found < count && block[found] == hash ? std::optional(first + found) : std::nullopt;
 }
 
 }  // namespace inlet

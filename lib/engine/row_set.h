@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -50,9 +51,13 @@ class RowSet {
   size_t left() const { return taken_.size() - taken_count_; }
   /// Takes one copy of the row out of the set; false if none is left.
   bool take(RowHash hash);
+  /// Whether a copy is left. Call it while nobody takes any.
+  bool contains(RowHash hash) const { return find(hash).has_value(); }
 
  private:
   static constexpr size_t block_size = 64;
+
+  std::optional<size_t> find(RowHash hash) const;
 
   std::mutex mutex_;
   ScratchFile hashes_{"remembered rows"};

@@ -108,7 +108,7 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   const size_t workers = std::min(jobs, job_.tasks.size() - grouped_.size() + groups_.size());
   Outbox outbox(workers);
   const auto run_task = [&](size_t task) {
-    TaskReport report = load_task(job_.tasks[task], environment, progress_[task]);
+    TaskReport report = load_task(job_.tasks[task], environment_of(task, environment), progress_[task]);
     if (cancel.is_cancelled()) queue_->stop();
     if (report.status == TaskStatus::busy && report.rows_written == 0 && queue_->put_back(task)) return;
     progress_[task].ended = true;
@@ -167,6 +167,11 @@ size_t Run::jobs_at_once(const Cores& cores) const {
                            : std::min(cores.count(), default_jobs_max);
 }
 
+LoadEnvironment Run::environment_of(size_t task, LoadEnvironment shared) const {
+  shared.sharers = queue_->sharers_of(task);
+  return shared;
+}
+
 std::vector<TaskReport> Run::repeat(const LoadEnvironment& environment, CancelToken& stop,
                                     const std::function<void(const TaskReport&)>& on_report) {
   std::mutex mutex;
@@ -178,8 +183,10 @@ std::vector<TaskReport> Run::repeat(const LoadEnvironment& environment, CancelTo
   std::vector<std::function<void()>> units;
   for (size_t task = 0; task < totals.size(); ++task) {
     if (!grouped_.contains(task))
-      units.emplace_back(
-          [&, task] { totals[task] = repeat_task(job_.tasks[task], options_.trigger, environment, tell); });
+      units.emplace_back([&, task] {
+        totals[task] =
+            repeat_task(job_.tasks[task], options_.trigger, environment_of(task, environment), tell);
+      });
   }
   for (const capture::Group& group : groups_) {
     units.emplace_back([&] {

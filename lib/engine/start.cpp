@@ -20,6 +20,7 @@ void check_takeover(const OpenTask& open, const StartHints& hints, Findings& fin
 
 Start choose_start(const OpenTask& open, const DestinationState& destination, bool has_position,
                    Takeover takeover, const StartHints& hints, Findings& findings) {
+  if (takeover == Takeover::refresh) return {.from = Start::From::nothing, .truncates = true, .adopts = true};
   const bool has_rows = destination.has_rows;
   if (!destination.gap.empty()) {
     if (takeover != Takeover::adopt) {

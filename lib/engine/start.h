@@ -12,7 +12,7 @@ struct Start {
 
   /// `destination`: the position is to be worked out by adopting the rows that are there.
   From from = From::position;
-  /// The destination's rows are to be replaced, as the task asks of a first load.
+  /// The destination's rows are to be replaced, by a refresh or as the task asks of a first load.
   bool truncates = false;
   /// Worth a commit even if no row is new, since that takes the table over or closes its gap.
   bool adopts = false;

@@ -42,6 +42,7 @@ TaskQueue::TaskQueue(const std::vector<Task>& tasks, const std::set<size_t>& apa
         task.refusal.empty() ? lane_at.emplace(destination, lanes_.size()).first->second : lanes_.size();
     lane_of_.push_back(lane);
     if (lane == lanes_.size()) lanes_.emplace_back();
+    lanes_[lane].tasks.push_back(&task);
     std::list<size_t>& waiting = lanes_[lane].waiting;
     waiting.push_back(i);
     if (waiting.size() == 1) continue;

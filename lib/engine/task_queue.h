@@ -20,6 +20,9 @@ class TaskQueue {
   /// out.
   TaskQueue(const std::vector<Task>& tasks, const std::set<size_t>& apart, const Connections& connections);
 
+  /// The tasks that have this one's destination, itself included.
+  const std::vector<const Task*>& sharers_of(size_t task) const { return lanes_[lane_of_[task]].tasks; }
+
   /// Waits until a task may start, and gives false once none is left to.
   bool wait();
   /// None if no task may start now.
@@ -35,6 +38,7 @@ class TaskQueue {
   /// The tasks of one destination. They run one after another, except that appends to a Delta table overlap
   /// once the first has made the table.
   struct Lane {
+    std::vector<const Task*> tasks = {};
     std::list<size_t> waiting = {};
     /// Ready or running.
     size_t active = 0;

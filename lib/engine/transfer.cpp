@@ -13,10 +13,14 @@ constexpr size_t gathered_bytes_max = Batch::bytes_target / 16;
 
 class Workers {
  public:
-  Workers(const Transfer& transfer, Cores& cores, const LoadContext& context)
-      : transfer_(transfer), cores_(cores), cancel_(&context.cancel), context_{context.findings, cancel_} {}
+  Workers(const Transfer& transfer, Cores& cores, const LoadContext& context, Transferred& result)
+      : transfer_(transfer),
+        cores_(cores),
+        cancel_(&context.cancel),
+        context_{context.findings, cancel_},
+        result_(result) {}
 
-  Transferred run() {
+  void run() {
     const auto work = [&](size_t worker) {
       Cores::Share extra(cores_);
       if (worker == 0 || extra.take_when_idle([&] { return has_work(); })) load_splits();
@@ -29,7 +33,7 @@ class Workers {
         });
     // A worker that was cancelled before it began has not thrown.
     cancel_.check();
-    return std::move(result_);
+    result_.splits += transfer_.splits.size();
   }
 
  private:
@@ -43,6 +47,7 @@ class Workers {
     Batch gathered;
     std::unique_ptr<BatchWriter> writer = {};
     uint64_t rows = 0;
+    uint64_t rows_left_out = 0;
   };
 
   BatchWriter& writer_of(Worker& worker) {
@@ -51,13 +56,12 @@ class Workers {
   }
 
   /// Fills Merge::change_columns.
-  void number_changes(Worker& worker, int64_t& sequence) const {
+  static void number_changes(Worker& worker, const std::vector<uint8_t>& deletes, int64_t& sequence) {
     Column& deleted = worker.conformed.columns.back();
     Column& sequences = *std::prev(worker.conformed.columns.end(), 2);
-    const bool has_deletes = transfer_.pass.marks_deletes();
-    for (size_t row = 0; row < worker.read.rows(); ++row) {
+    for (const uint8_t is_delete : deletes) {
       sequences.append(sequence++);
-      deleted.append(has_deletes ? worker.read.columns.back().value<uint8_t>(row) : uint8_t{0});
+      deleted.append(is_delete);
     }
   }
 
@@ -86,14 +90,16 @@ class Workers {
     provenance.file = transfer_.source.file_of(split);
     provenance.origin = transfer_.source.origin_of(split);
     if (transfer_.transaction.keeps_order()) writer_of(worker).begin_split(provenance.file);
-    // Rows are numbered in the source's order, whichever worker reads them.
-    auto sequence = static_cast<int64_t>(index << 40);
+    int64_t sequence = first_sequence_of(result_.splits + index);
     const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, context_);
     for (; reader->read(worker.read); worker.read.clear(), worker.conformed.clear()) {
       cancel_.check();
       transfer_.rows_seen += worker.read.rows();
       transfer_.pass.filter(worker.read);
-      if (transfer_.merges) number_changes(worker, sequence);
+      const size_t rows_new = worker.read.rows();
+      const std::vector<uint8_t> deletes = transfer_.choice.apply(worker.read);
+      worker.rows_left_out += rows_new - deletes.size();
+      if (transfer_.merges) number_changes(worker, deletes, sequence);
       transfer_.conformer.apply(worker.read, worker.conformed, context_.findings, provenance);
       if (worker.conformed.rows() > 0) writer_of(worker).screen(worker.conformed);
       if (worker.conformed.rows() > 0) write(worker);
@@ -101,19 +107,19 @@ class Workers {
   }
 
   void load_splits() {
-    Schema written = transfer_.transaction.schema();
-    if (transfer_.merges) std::ranges::move(Merge::change_columns(), std::back_inserter(written));
+    const Schema& target = transfer_.transaction.schema();
+    const Schema written = transfer_.merges ? with_change_columns(target) : target;
     Worker worker{Batch(transfer_.schema), Batch(written), Batch(written)};
     for (size_t split = next_split_++; split < transfer_.splits.size(); split = next_split_++) {
       if (!has_work()) cores_.wake();
       load_split(worker, split);
     }
-    if (!worker.writer) return;
     write_gathered(worker);
-    Json receipt = worker.writer->finish();
+    const std::optional<Json> receipt = worker.writer ? std::optional(worker.writer->finish()) : std::nullopt;
     const std::scoped_lock lock(mutex_);
     result_.rows += worker.rows;
-    result_.receipts.push_back(std::move(receipt));
+    result_.rows_left_out += worker.rows_left_out;
+    if (receipt) result_.receipts.push_back(*receipt);
   }
 
   const Transfer& transfer_;
@@ -122,13 +128,18 @@ class Workers {
   LoadContext context_;
   std::atomic<size_t> next_split_ = 0;
   std::mutex mutex_;
-  Transferred result_;
+  Transferred& result_;
 };
 
 }  // namespace
 
-Transferred run_transfer(const Transfer& transfer, Cores& cores, const LoadContext& context) {
-  return Workers(transfer, cores, context).run();
+Schema with_change_columns(Schema schema) {
+  std::ranges::move(Merge::change_columns(), std::back_inserter(schema));
+  return schema;
+}
+
+void run_transfer(const Transfer& transfer, Cores& cores, const LoadContext& context, Transferred& moved) {
+  Workers(transfer, cores, context, moved).run();
 }
 
 }  // namespace inlet

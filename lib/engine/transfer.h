@@ -6,6 +6,7 @@
 #include "engine/cores.h"
 #include "engine/mapping.h"
 #include "engine/pass.h"
+#include "engine/row_choice.h"
 
 namespace inlet {
 
@@ -17,6 +18,7 @@ struct Transfer {
   /// Of the readers' batches.
   const Schema& schema;
   Pass& pass;
+  const RowChoice& choice;
   const Conformer& conformer;
   Transaction& transaction;
   bool merges;
@@ -26,12 +28,22 @@ struct Transfer {
   Provenance provenance;
 };
 
+/// What has gone into one transaction.
 struct Transferred {
   uint64_t rows = 0;
+  /// Those that a RowChoice took out.
+  uint64_t rows_left_out = 0;
+  size_t splits = 0;
   std::vector<Json> receipts;
 };
 
-/// The calling thread is the first worker, and has a core already.
-Transferred run_transfer(const Transfer& transfer, Cores& cores, const LoadContext& context);
+/// A merge's changes are numbered in the source's order, whichever worker reads them.
+constexpr int64_t first_sequence_of(size_t split) { return static_cast<int64_t>(split << 40); }
+
+/// The columns of a merge's batches.
+Schema with_change_columns(Schema schema);
+
+/// Adds to `moved`. The calling thread is the first worker, and has a core already.
+void run_transfer(const Transfer& transfer, Cores& cores, const LoadContext& context, Transferred& moved);
 
 }  // namespace inlet

@@ -5,6 +5,7 @@
 #include "engine/capture/admin.h"
 #include "engine/file_chain.h"
 #include "engine/mapping.h"
+#include "engine/refresh.h"
 #include "engine/start.h"
 #include "engine/stored_rows.h"
 #include "engine/watermark_copy.h"
@@ -39,11 +40,15 @@ WatermarkEditor::WatermarkEditor(const Task& task, StateFile& state, const Conne
       cancel_(cancel),
       open_(task, connections, cancel),
       shown_(connections.describe(task.destination)),
-      destination_(open_.sink->inspect(open_.key)) {}
+      destination_(open_.sink->inspect(open_.key)),
+      awaits_refresh_(pending_refresh(destination_.position).has_value()) {
+  look_past_request(destination_);
+}
 
 Json WatermarkEditor::show() {
   Json description = describe_position(open_, shown_, destination_.position);
   describe_stream(description, open_, destination_, connections_, cancel_);
+  if (awaits_refresh_) description.set("refresh", "pending");
   if (!destination_.gap.empty()) description.set("gap", destination_.gap);
   const std::optional<WatermarkState> saved = watermark_state_of(destination_.position);
   if (saved && has_new_value(open_.task.read, *saved)) description.set("edited_to", open_.task.read.start);
@@ -54,7 +59,7 @@ Json WatermarkEditor::set(const std::string& value, bool allow_duplicates) {
   if (open_.task.read.method == ReadMethod::new_files) {
     throw Error(
         ErrorKind::config, "a task that loads new files has no value to set",
-        "start again with `inlet watermark reset`, or leave out old files with the option modifiedAfter");
+        "load every file again with `inlet refresh`, or leave out old files with the option modifiedAfter");
   }
   if (open_.task.read.method == ReadMethod::changes) {
     throw Error(ErrorKind::config, "a task that follows changes cannot be moved to another place in the log",
@@ -110,10 +115,12 @@ void WatermarkEditor::refuse_duplicates(bool allowed, std::string_view action) c
   if (allowed || !destination_.has_rows || open_.task.write.mode != WriteMode::append) return;
   throw Error(ErrorKind::destination,
               fmt::format("{} would append rows that {} already has", action, quote(shown_)),
-              "pass --allow-duplicates if that is what you want, or remove the table to load it afresh");
+              "pass --allow-duplicates if that is what you want, or load it afresh with `inlet refresh`");
 }
 
-Json WatermarkEditor::commit(const Position& position, const Schema& source) {
+Json WatermarkEditor::commit(Position position, const Schema& source) {
+  carry_last_refresh(destination_.position, position);
+  note_definition(open_.task, destination_.position, position);
   // A position needs a table to live in.
   LoadRequest request;
   if (!destination_.exists)

@@ -37,7 +37,7 @@ class WatermarkEditor {
   void compare_with_rows(const Schema& source, const Field& column, Watermarks& order,
                          const std::string& value) const;
   void refuse_duplicates(bool allowed, std::string_view action) const;
-  Json commit(const Position& position, const Schema& source);
+  Json commit(Position position, const Schema& source);
 
   StateFile& state_;
   const Connections& connections_;
@@ -45,6 +45,7 @@ class WatermarkEditor {
   OpenTask open_;
   std::string shown_;
   DestinationState destination_;
+  bool awaits_refresh_;
   std::optional<int64_t> commit_for_copy_;
 };
 

@@ -104,7 +104,9 @@ class WatermarkPass : public Pass {
     throw Error(
         ErrorKind::gap,
         "the source has lost or retyped a column by which the rows last loaded are recognised",
-        fmt::format("carry on with `inlet watermark set` and the value {}", quote(last().high.value_or(""))));
+        fmt::format(
+            "load it afresh with `inlet refresh`, or carry on with `inlet watermark set` and the value {}",
+            quote(last().high.value_or(""))));
   }
 
   /// Spares most new rows their hash. Only the source knows the order of text.

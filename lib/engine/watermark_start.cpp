@@ -79,8 +79,9 @@ WatermarkState adopt(const PassInput& input, const Field& column) {
 
 constexpr StartHints watermark_hints = {
     .gap =
-        "carry on from the rows that it has now with --adopt, choose a value with `inlet watermark set`, "
-        "or remove the table to load it afresh",
+        "load it afresh with `inlet refresh`, carry on from the rows that it has now with --adopt, or choose "
+        "a "
+        "value with `inlet watermark set`",
     .takeover =
         "carry on from its highest watermark with --adopt, or append every row with --allow-duplicates"};
 
@@ -180,9 +181,16 @@ WatermarkStart usual_start(const PassInput& input, const Field& column, std::opt
     throw Error(ErrorKind::gap,
                 fmt::format("{} has changed since the task loaded up to {} = {}", changed, saved->column,
                             quote(saved->high.value_or("NULL"))),
-                "carry on from a value with `inlet watermark set`, or remove the table to load it afresh");
+                "load it afresh with `inlet refresh`, or carry on from a value with `inlet watermark set`");
   }
   return {std::move(*saved)};
+}
+
+/// Of the saved position, which may be damaged, only the record of its copy lives on.
+WatermarkStart refresh_start(const PassInput& input, const Field& column) {
+  WatermarkState state = initial_state(input.open.identity, column.name);
+  carry_on(state, copy_record_of(input.destination.position), input.open.task.read);
+  return {std::move(state), true};
 }
 
 }  // namespace
@@ -215,6 +223,7 @@ WatermarkMove move_to(const std::string& value, const OpenTask& open, const Sche
 }
 
 WatermarkStart find_start(const PassInput& input, const Field& column, Takeover takeover) {
+  if (takeover == Takeover::refresh) return refresh_start(input, column);
   const ReadSpec& read = input.open.task.read;
   const bool has_gap = !input.destination.gap.empty();
   const std::optional<WatermarkState> stored =

@@ -7,7 +7,7 @@ namespace inlet {
 
 struct WatermarkStart {
   WatermarkState state;
-  /// The destination's rows are to be replaced, as the task asks of a first load.
+  /// As Start has it.
   bool truncates = false;
   /// The state was worked out from the destination's rows, and is worth a commit of its own.
   bool adopted = false;

@@ -77,8 +77,16 @@ std::optional<WatermarkState> watermark_state_of(const std::optional<Position>& 
     return parse_state(position->state, position->attachment);
   } catch (const Error& error) {
     throw Error(ErrorKind::gap, "the saved position is damaged: " + error.message(),
-                "restore the table's _inlet folder, or start again with `inlet watermark reset`");
+                "restore the table's _inlet folder, or load it afresh with `inlet refresh`");
   }
+}
+
+WatermarkState copy_record_of(const std::optional<Position>& position) {
+  WatermarkState state;
+  if (!position) return state;
+  state.number = position->state["number"].int_or(0);
+  state.obeyed = position->state["obeyed"].as_strings();
+  return state;
 }
 
 }  // namespace inlet

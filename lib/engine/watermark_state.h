@@ -48,5 +48,7 @@ std::string what_changed(const WatermarkState& saved, const SourceIdentity& sour
 Position to_position(const WatermarkState& state, const std::string& task);
 /// None if the position is not a watermark's.
 std::optional<WatermarkState> watermark_state_of(const std::optional<Position>& position);
+/// Only the `number` and what was `obeyed`.
+WatermarkState copy_record_of(const std::optional<Position>& position);
 
 }  // namespace inlet

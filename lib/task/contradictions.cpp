@@ -1,6 +1,7 @@
 #include "task/contradictions.h"
 
 #include "base/error.h"
+#include "columns/predicate.h"
 
 namespace inlet {
 
@@ -21,6 +22,9 @@ void refuse_contradictions(const Task& task) {
                 (task.read.method != ReadMethod::watermark || task.write.mode != WriteMode::upsert),
             "finding hard deletes needs a watermark and the mode upsert",
             "under scd2, mark deleted rows at the source and give a condition for deletes");
+  for (const std::string* condition : {&task.read.filter, &task.read.deleted_when}) {
+    if (!condition->empty()) Predicate::parse(*condition);
+  }
 }
 
 }  // namespace inlet

@@ -1,4 +1,6 @@
 #include "base/error.h"
+#include "base/text.h"
+#include "base/time_zone.h"
 #include "task/json_parts.h"
 
 namespace inlet::task_json {
@@ -18,6 +20,10 @@ RefreshWindow parse_window(const Json& json) {
   for (const std::string& day : json["days"].as_strings())
     window.days.push_back(static_cast<int>(index_of("day", day, weekdays)));
   window.time_zone = json["time_zone"].string_or(window.time_zone);
+  if (TimeZone::find(window.time_zone) == nullptr) {
+    throw Error(ErrorKind::config, fmt::format("unknown time zone {}", quote(window.time_zone)),
+                "use a name such as Europe/Paris");
+  }
   return window;
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 Error gap(const std::string& reason) {
   return {ErrorKind::gap, "the source's changes cannot be followed: " + reason,
-          "remove the destination to load it afresh, or use `inlet watermark reset`"};
+          "load the destination afresh with `inlet refresh`"};
 }
 
 /// A commit's change files, as adds.

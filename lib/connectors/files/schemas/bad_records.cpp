@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "columns/bad_row.h"
 
 namespace inlet {
 namespace {
@@ -20,10 +21,8 @@ std::string path_for(const Origin& origin) {
 }  // namespace
 
 void BadRecords::add(const Origin& origin, const BadRow& row) {
-  const std::string column = row.column.empty() ? "" : fmt::format(", column {}", quote(row.column));
-  const Json record = Json::object({{"path", origin.location},
-                                    {"record", row.raw},
-                                    {"reason", fmt::format("{}{}: {}", row.where, column, row.reason)}});
+  const Json record =
+      Json::object({{"path", origin.location}, {"record", row.raw}, {"reason", fault_of(row)}});
   const std::string line = record.dump() + '\n';
   const std::scoped_lock lock(mutex_);
   std::vector<Span>& spans = spans_[&origin];

@@ -1,6 +1,7 @@
 #include "connectors/files/schemas/leftovers.h"
 
 #include "base/text.h"
+#include "columns/bad_row.h"
 #include "connectors/files/schemas/partitions.h"
 
 namespace inlet {
@@ -8,10 +9,7 @@ namespace {
 
 using Malformed = SchemaOptions::Malformed;
 
-std::string describe(const BadRow& row) {
-  const std::string column = row.column.empty() ? "" : fmt::format(", column {}", quote(row.column));
-  return fmt::format("{}{}: {}{}", row.where, column, row.reason, row.hint.empty() ? "" : "; " + row.hint);
-}
+std::string describe(const BadRow& row) { return fault_of(row) + (row.hint.empty() ? "" : "; " + row.hint); }
 
 class LeftoverReader : public BatchReader {
  public:

@@ -1,0 +1,137 @@
+#include "engine/intake.h"
+
+#include "base/text.h"
+#include "engine/merge_plan.h"
+#include "engine/new_files.h"
+#include "engine/repeat.h"
+
+namespace inlet {
+namespace {
+
+/// A way of reading that keeps nothing from one pass to the next.
+class PlainReading : public Reading {
+ public:
+  PlainReading(Takeover takeover, const std::string& run_id, uint64_t commit_rows)
+      : takeover_(takeover), run_id_(run_id), commit_rows_(commit_rows) {}
+
+  std::unique_ptr<Pass> begin_pass(const PassInput* input) override {
+    switch (input->open.task.read.method) {
+      case ReadMethod::watermark: return begin_watermark_pass(*input, takeover_, commit_rows_);
+      case ReadMethod::changes: return begin_changes_pass(*input, takeover_);
+      default: return begin_full_pass(*input, takeover_, run_id_);
+    }
+  }
+
+ private:
+  Takeover takeover_;
+  const std::string& run_id_;
+  uint64_t commit_rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reading> begin_reading(OpenTask& open, const LoadEnvironment& environment,
+                                       const std::string& run_id, const CancelToken& cancel) {
+  if (environment.feed != nullptr) return environment.feed->begin_reading(open);
+  const uint64_t commit_rows = open.sink->takes_one_commit() ? 0 : environment.commit_rows;
+  if (open.task.read.method != ReadMethod::new_files)
+    return std::make_unique<PlainReading>(environment.takeover, run_id, commit_rows);
+  FileBacklog* backlog = environment.standby != nullptr ? &environment.standby->files : nullptr;
+  return read_new_files(open, environment.state,
+                        {environment.takeover, commit_rows, environment.run == nullptr, backlog}, cancel);
+}
+
+Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destination, bool refreshes,
+               const CancelToken& cancel)
+    : open_(open),
+      schema_(fetch_schema(destination, refreshes)),
+      key_(open.source->fetch_key()),
+      findings_(
+          Findings::Policy{open.task.policy.strict, [this](const BadRow& row) { return set_aside(row); }}),
+      input_{open, destination, schema_, key_, {findings_, cancel}},
+      pass_(reading.begin_pass(&input_)),
+      mapped_(map_schema(open.task, schema_)) {
+  const Task& task = open.task;
+  if (!pass_->overwrites() || keeps_columns()) protect_history(task, mapped_, destination.schema);
+  std::optional<Merge> merge = plan_merge(task, schema_, mapped_, key_);
+  if (merge) pass_->shape_merge(*merge);
+  choice_.emplace(input_, *pass_, mapped_, merge);
+  request_ = {.schema = mapped_.fields,
+              .overwrite = pass_->overwrites(),
+              .partition_by = task.write.partition_by,
+              .merge = std::move(merge),
+              .incremental = task.read.method != ReadMethod::full,
+              .source = open.identity.object,
+              .widens = task.write.widens,
+              .replaced_files = replaced_files(open, *pass_),
+              .marks_dropped = task.write.marks_dropped};
+}
+
+bool Intake::keeps_columns() const {
+  return OptionReader(open_.task.destination.options).take_bool("keepColumns") == true;
+}
+
+Schema Intake::fetch_schema(const DestinationState& destination, bool refreshes) const {
+  const Task& task = open_.task;
+  // A table that is replaced takes its types from the source again, unless remembered rows depend on them.
+  const bool remembers =
+      destination.position && destination.position->incremental && task.read.method != ReadMethod::full;
+  const bool replaces = task.write.mode == WriteMode::overwrite || task.write.truncate_first;
+  const bool keeps_types = keeps_columns() || (!refreshes && (!replaces || remembers));
+  return open_.source->fetch_schema(known_types(task, keeps_types ? destination.schema : Schema()));
+}
+
+bool Intake::set_aside(const BadRow& row) {
+  if (!pass_->is_new(row)) return false;
+  if (!open_.task.policy.quarantine) Findings().reject(row);
+  Json line = Json::object({{"task", open_.identity.name},
+                            {"where", row.where},
+                            {"column", row.column},
+                            {"reason", row.reason},
+                            {"raw", row.raw}});
+  if (!is_utf8(row.raw)) line.set("raw_base64", to_base64(row.raw));
+  rejected_->write(line.dump() + '\n');
+  return true;
+}
+
+void Intake::fit(const Schema& target) { conformer_.emplace(schema_, mapped_, target, key_); }
+
+void Intake::transfer(Transaction& transaction, Provenance provenance, Cores& cores, TaskProgress& progress,
+                      uint64_t rows_before, Transferred& moved) {
+  if (!pass_->reads_rows()) return;
+  ScanRequest request{transaction.keeps_order() ? 1 : cores.count()};
+  Schema scanned = schema_;
+  pass_->prepare(request, scanned);
+  const ScanPlan plan = open_.source->plan(request);
+  progress.rows = rows_before;
+  progress.rows_estimate = plan.rows_estimate == 0 ? 0 : rows_before + plan.rows_estimate;
+  if (request.range) {
+    provenance.window_end = request.range->high;
+  } else {
+    provenance.window_start.reset();
+  }
+  run_transfer({*open_.source, plan.splits, scanned, *pass_, *choice_, *conformer_, transaction,
+                request_.merge.has_value(), progress.rows, std::move(provenance)},
+               cores, input_.context, moved);
+  open_.source->end_scan();
+}
+
+Commit Intake::finish() {
+  Commit commit{{}, pass_->finish(), rejected_->size() == 0 ? nullptr : rejected_};
+  pass_->add_annexes(commit);
+  return commit;
+}
+
+void Intake::report(const Schema& target, bool has_rows, bool is_committed) {
+  if (has_rows) {
+    conformer_->report(findings_);
+    for (const std::string& name : open_.task.excluded) {
+      if (!find_field(schema_, name))
+        findings_.warn(fmt::format("the source has no column {} to exclude", quote(name)));
+    }
+  }
+  if (is_committed && (!pass_->overwrites() || keeps_columns()))
+    report_evolution(open_.task, input_.destination, target, findings_);
+}
+
+}  // namespace inlet
