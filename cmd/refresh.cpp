@@ -2,12 +2,42 @@
 #include "engine/joint_refresh.h"
 #include "jobs.h"
 #include "running.h"
+#include "terminal.h"
 
 namespace inlet::cmd {
 namespace {
 
+/// One task's failure does not stop the others.
+int cancel_refreshes(const Job& job, const Arguments& arguments, Context& context) {
+  for (const Parameter& option : refresh_parameters(false) + task_parameters() + run_parameters()) {
+    if (arguments.has(option.name))
+      throw Error(ErrorKind::usage, fmt::format("--cancel loads nothing, so it takes no {}", option.name));
+  }
+  context.connections.require(endpoints_of(job));
+  std::vector<Json> lines;
+  int code = exit_done;
+  for (const Task& task : job.tasks) {
+    context.cancel.check();
+    try {
+      const OpenTask open(task, context.connections, context.cancel);
+      Findings findings;
+      const bool was_pending = withdraw_refresh(*open.sink, open.key, {findings, context.cancel});
+      for (const std::string& warning : findings.warnings()) print_warning(warning, open.identity.name);
+      lines.push_back(Json::object({{"task", open.identity.name},
+                                    {"destination", context.connections.describe(task.destination)},
+                                    {"refresh", was_pending ? Json("cancelled") : Json()}}));
+    } catch (const Error& error) {
+      print_error(error, label_of(task));
+      code = exit_failed;
+    }
+  }
+  context.print_list(lines, {"task", "refresh", "destination"});
+  return code;
+}
+
 int refresh_job(const Arguments& arguments, Context& context) {
   Job job = read_job(arguments, context);
+  if (arguments.has("--cancel")) return cancel_refreshes(job, arguments, context);
   apply_task_options(arguments, job);
   apply_refresh_options(arguments, job);
   require_none_left_out(job, context.connections);
@@ -21,7 +51,8 @@ Command refresh_command() {
           "Load a job's tables afresh, and replace their rows in one commit",
           {"inlet refresh Nightly.CopyJob --table orders", "inlet refresh tasks.jsonl --discard-history",
            "inlet refresh --control-table --table orders"},
-          job_parameters() + refresh_parameters(false) + task_parameters() + run_parameters(),
+          job_parameters() + Parameters{{"--cancel", "", "take back the requests that are still pending"}} +
+              refresh_parameters(false) + task_parameters() + run_parameters(),
           refresh_job};
 }
 

@@ -123,6 +123,24 @@ void record_refresh(Sink& sink, const std::string& task_key, const std::string& 
   });
 }
 
+bool withdraw_refresh(Sink& sink, const std::string& task_key, const LoadContext& context) {
+  return edit_position(
+      sink, task_key, context, [&](const DestinationState& destination) -> std::optional<Commit> {
+        const std::optional<RefreshRequest> request = pending_refresh(destination.position);
+        if (!request) return std::nullopt;
+        const std::string& gap = destination.gap.empty() ? request->gap : destination.gap;
+        if (!gap.empty() || request->has_begun) {
+          throw Error(ErrorKind::gap,
+                      "the refresh cannot be cancelled, since " +
+                          (gap.empty() ? "it has begun for a shared table" : gap),
+                      "let a run complete it, or choose a position with `inlet watermark set` or `reset`");
+        }
+        Commit commit{.position = destination.position};
+        commit.position->state.erase("refresh");
+        return commit;
+      });
+}
+
 void look_past_request(DestinationState& destination) {
   const std::optional<RefreshRequest> request = pending_refresh(destination.position);
   if (request && destination.gap.empty()) destination.gap = request->gap;

@@ -44,6 +44,10 @@ bool may_refresh_itself(const Task& task, const DestinationState& destination);
 void record_refresh(Sink& sink, const std::string& task_key, const std::string& task_name,
                     const RefreshRequest& request, const LoadContext& context);
 
+/// Takes a pending request back, and says whether there was one. Throws if the task could not go on without
+/// the refresh.
+bool withdraw_refresh(Sink& sink, const std::string& task_key, const LoadContext& context);
+
 /// Makes a destination look as it did before a request was recorded: it has its gap again, and no position if
 /// the request is all that there is. Take what carry_refresh needs first.
 void look_past_request(DestinationState& destination);

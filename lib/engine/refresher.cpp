@@ -31,8 +31,13 @@ bool Refresher::ask(const DestinationState& destination) {
     if (!is_dry()) record_refresh(*open_.sink, open_.key, open_.identity.name, request, context_);
   }
   request_ = request;
-  report_.refresh = RefreshStatus::pending;
+  note_pending(destination);
   return true;
+}
+
+void Refresher::note_pending(const DestinationState& destination) {
+  report_.refresh = RefreshStatus::pending;
+  last_when_pending_ = last_refresh_micros(destination.position);
 }
 
 bool Refresher::leave_request() {
@@ -65,10 +70,13 @@ Refresher::Step Refresher::choose(DestinationState& destination) {
 
 Refresher::Step Refresher::decide(const DestinationState& destination) {
   if (!request_) {
-    if (report_.refresh == RefreshStatus::pending) report_.refresh = RefreshStatus::done;
+    const bool was_met =
+        last_refresh_micros(before_) != last_when_pending_ || has_met_refresh(before_, environment_.run_id);
+    if (report_.refresh == RefreshStatus::pending)
+      report_.refresh = was_met ? RefreshStatus::done : RefreshStatus::cancelled;
     return Step::load;
   }
-  report_.refresh = RefreshStatus::pending;
+  note_pending(destination);
   const RefreshSpec& spec = open_.task.refresh;
   if (const std::optional<std::string> delay = refresh_delay(spec); delay && !request_->has_begun) {
     findings_.warn(*delay);

@@ -43,6 +43,7 @@ class Refresher {
   bool is_dry() const { return environment_.run == nullptr; }
   bool is_asked() const;
   bool ask(const DestinationState& destination);
+  void note_pending(const DestinationState& destination);
   Step decide(const DestinationState& destination);
   Step follow_first_task();
 
@@ -51,6 +52,8 @@ class Refresher {
   TaskReport& report_;
   Findings findings_;
   LoadContext context_;
+  /// Tells a request that another run has met from one that was withdrawn.
+  std::optional<int64_t> last_when_pending_;
 
   // As of the last call of choose.
   std::optional<Position> before_;

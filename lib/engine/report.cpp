@@ -27,8 +27,9 @@ Json to_json(const TaskReport& report) {
                             {"seconds", Json::number(fmt::format("{:.3f}", report.seconds))},
                             {"warnings", report.warnings}});
   if (report.rows_filtered > 0) json.set("rows_filtered", report.rows_filtered);
+  constexpr std::string_view refresh_names[] = {"", "pending", "done", "cancelled"};
   if (report.refresh != RefreshStatus::none)
-    json.set("refresh", report.refresh == RefreshStatus::done ? "done" : "pending");
+    json.set("refresh", refresh_names[static_cast<size_t>(report.refresh)]);
   if (report.row) json.set("id", *report.row);
   if (report.error) json.set("error", to_json(*report.error));
   if (report.status == TaskStatus::planned)

@@ -19,7 +19,7 @@ enum class TaskStatus {
   planned,
 };
 
-enum class RefreshStatus { none, pending, done };
+enum class RefreshStatus { none, pending, done, cancelled };
 
 /// What became of one task. The counts are of committed rows, also when a later commit failed.
 struct TaskReport {

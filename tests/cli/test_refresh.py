@@ -115,8 +115,22 @@ def test_a_request_does_not_hide_a_gap_and_can_be_withdrawn(inlet, orders):
     for verb in ("refresh", "run"):
         report = orders(verb, refresh=window(hours_ahead=2), status=1)
         assert (report["error"]["kind"], report["refresh"]) == ("gap", "pending")
+    assert (
+        "cannot be cancelled"
+        in inlet("refresh", "-", "--cancel", stdin=json.dumps(orders.task), status=1).stderr
+    )
     inlet("watermark", "set", "-", "2", stdin=json.dumps(orders.task))
     assert ("refresh" not in orders(), orders.notes()) == (True, ["old"])
+
+
+def test_a_refresh_that_cannot_succeed_is_cancelled(orders):
+    orders()
+    DeltaTable(orders.out).alter.set_table_properties({"delta.appendOnly": "true"})
+    for verb in ("refresh", "run"):
+        assert orders(verb, status=1)["refresh"] == "pending"
+    assert [orders("refresh", "--cancel")["refresh"] for _ in range(2)] == ["cancelled", None]
+    orders.shop.execute("insert into t values (4, 3, 'tied')")
+    assert orders()["rows_written"] == 1
 
 
 def test_a_gap_asks_for_a_refresh_no_more_often_than_allowed(orders):

@@ -6,14 +6,23 @@ import time
 
 import pytest
 
+from conformance.store import SqlStore
 from support.environment import seeds
 from support.sources import numbers
 
 
 @pytest.fixture
-def command(destination, origin):
+def place(inlet, destination):
+    """DEST and its options. A server is named by a connection, since a plan holds no password."""
+    location, *options = destination.destination("t")
+    inlet.env["INLET_CONNECTION_TO"] = location
+    return ["@to" if isinstance(destination, SqlStore) else location, *options]
+
+
+@pytest.fixture
+def command(place, origin):
     origin.execute(f"insert into events select n, n, 'old' from {numbers(1, 3)}")
-    return ["copy", origin.url, *destination.destination("t"), "--table", "events", "--watermark", "stamp"]
+    return ["copy", origin.url, *place, "--table", "events", "--watermark", "stamp"]
 
 
 def notes(destination):
@@ -55,10 +64,12 @@ def test_a_killed_refresh_shows_all_old_rows_or_all_new_ones(inlet, destination,
     assert "refresh" not in inlet(*command).json
 
 
-def test_tasks_that_share_a_table_are_refreshed_together(inlet, destination, origin, command, tmp_path):
+def test_tasks_that_share_a_table_are_refreshed_together(
+    inlet, destination, origin, command, place, tmp_path
+):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.csv").write_text("id,note\n7,old\n")
-    files = ["copy", "in", *destination.destination("t"), "--new-files"]
+    files = ["copy", "in", *place, "--new-files"]
     origin.execute("create table more as select id + 3 as id, stamp, note from events")
     more = [word if word != "events" else "more" for word in command]
     job = "".join(inlet(*each, "--plan").stdout for each in (command, files, more))
