@@ -48,3 +48,13 @@ def test_awkward_names_are_read(inlet, source):
 def _filled(rows):
     """Without their NULLs, so that a difference is easy to see."""
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
+
+
+def test_batches_of_one_row_and_of_several_follow_each_other(inlet, destination, tmp_path):
+    sizes = [1, 3, 1, 1, 2]
+    (tmp_path / "in").mkdir()
+    for place, size in enumerate(sizes):
+        (tmp_path / f"in/{place}.csv").write_text("id,note\n" + f"{place},text {place}\n" * size)
+    inlet("copy", "in", *destination.destination("t"))
+    expected = [(place, f"text {place}") for place, size in enumerate(sizes) for _ in range(size)]
+    assert sorted((row["id"], row["note"]) for row in destination.read("t")) == expected
