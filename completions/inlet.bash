@@ -6,6 +6,7 @@ _inlet() {
       "inlet copy" | \
         "inlet autoload" | \
         "inlet run" | \
+        "inlet refresh" | \
         "inlet plan" | \
         "inlet cat" | \
         "inlet schema" | \
@@ -20,6 +21,8 @@ _inlet() {
         "inlet control-table add" | \
         "inlet control-table set" | \
         "inlet control-table remove" | \
+        "inlet pipelines" | \
+        "inlet pipelines list" | \
         "inlet connections" | \
         "inlet connections add" | \
         "inlet connections list" | \
@@ -43,11 +46,12 @@ _inlet() {
   done
   local current=${COMP_WORDS[COMP_CWORD]} words=
   case $at in
-    "inlet") words="copy autoload run plan cat schema copyjob control-table connections watermark runs files table completions --help" ;;
-    "inlet copy") words="--table --to-table --mode --key --to-option --watermark --new-files --partition-by --cdc --plan --query --option --lookback --compression --on-bad-row --strict --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet run") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --output --state --lake --no-color --help" ;;
-    "inlet plan") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --output --state --lake --no-color --help" ;;
+    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs files table completions --help" ;;
+    "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
+    "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
+    "inlet run") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --output --state --lake --no-color --help" ;;
+    "inlet refresh") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --cancel --discard-history --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
+    "inlet plan") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --output --state --lake --no-color --help" ;;
     "inlet cat") words="--table --version --query --option --format --limit --on-bad-row --output --state --lake --no-color --help" ;;
     "inlet schema") words="--table --version --query --option --ddl --name --output --state --lake --no-color --help" ;;
     "inlet copyjob") words="validate init --help" ;;
@@ -61,6 +65,8 @@ _inlet() {
     "inlet control-table add") words="--table --path --to-table --to-path --format --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table set") words="--unset --table --all --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table remove") words="--table --all --connection --control-table --control --connection-table --output --state --lake --no-color --help" ;;
+    "inlet pipelines") words="list --help" ;;
+    "inlet pipelines list") words="--output --state --lake --no-color --help" ;;
     "inlet connections") words="add list test remove --help" ;;
     "inlet connections add") words="--output --state --lake --no-color --help" ;;
     "inlet connections list") words="--output --state --lake --no-color --help" ;;
@@ -69,7 +75,7 @@ _inlet() {
     "inlet watermark") words="show set reset --help" ;;
     "inlet watermark show") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
     "inlet watermark set") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --output --state --lake --no-color --help" ;;
-    "inlet watermark reset") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --output --state --lake --no-color --help" ;;
+    "inlet watermark reset") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --release --output --state --lake --no-color --help" ;;
     "inlet runs") words="list show --help" ;;
     "inlet runs list") words="--limit --output --state --lake --no-color --help" ;;
     "inlet runs show") words="--output --state --lake --no-color --help" ;;
@@ -92,6 +98,9 @@ _inlet() {
     "inlet run --compression") words="snappy zstd gzip none" ;;
     "inlet run --on-bad-row") words="fail quarantine" ;;
     "inlet run --output") words="json text" ;;
+    "inlet refresh --compression") words="snappy zstd gzip none" ;;
+    "inlet refresh --on-bad-row") words="fail quarantine" ;;
+    "inlet refresh --output") words="json text" ;;
     "inlet plan --compression") words="snappy zstd gzip none" ;;
     "inlet plan --on-bad-row") words="fail quarantine" ;;
     "inlet plan --output") words="json text" ;;
@@ -115,6 +124,7 @@ _inlet() {
     "inlet control-table set --mode") words="append overwrite upsert" ;;
     "inlet control-table set --output") words="json text" ;;
     "inlet control-table remove --output") words="json text" ;;
+    "inlet pipelines list --output") words="json text" ;;
     "inlet connections add --output") words="json text" ;;
     "inlet connections list --output") words="json text" ;;
     "inlet connections test --output") words="json text" ;;
