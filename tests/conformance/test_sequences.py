@@ -1,4 +1,4 @@
-"""Merges whose changes are ordered by `sequence_by`."""
+"""Merges whose changes are ordered by `sequence_by`, or by a captured log."""
 
 import json
 import random
@@ -130,3 +130,34 @@ def test_several_columns_order_changes(merge, destination, tmp_path):
     if not isinstance(destination, Delta):
         report = merge("in.parquet", "scd2", sequence_by=["seq", "note"], status=1)
         assert "several columns" in report["error"]["message"]
+
+
+def test_captured_changes_keep_every_version(inlet, merge, destination, mariadb):
+    def load(*statements):
+        with mariadb.connect() as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+        return merge("@db", "scd2", "--cdc", "--table", "src", sequence_by=[])
+
+    inlet("connections", "add", "db", mariadb.url)
+    load("create table src (id int primary key, note text)", "insert into src values (1, 'a'), (2, 'b')")
+    load(
+        "update src set note = 'A' where id = 1",
+        *["begin", "update src set note = 'passing'", "update src set note = 'b'", "commit"],
+        "delete from src where id = 1",
+        "insert into src values (1, 'b'), (3, 'c')",
+    )
+    load("truncate table src", "insert into src values (2, 'b')")
+    assert load("create table other (id int)", "insert into other values (1)")["status"] == "unchanged"
+    load("truncate table src")
+
+    rows = destination.read("scd2")
+    assert not any(int(row["latest"]) for row in rows)
+    times = sorted({row[name] for row in rows for name in ["since", "until"]})
+    assert_same_rows(
+        [(row["id"], row["note"], times.index(row["since"]), times.index(row["until"])) for row in rows],
+        [
+            *[(1, "a", 0, 1), (1, "A", 1, 2), (1, "b", 2, 3), (1, "b", 4, 5)],
+            *[(2, "b", 0, 5), (2, "b", 6, 7), (3, "c", 4, 5)],
+        ],
+    )

@@ -18,6 +18,8 @@ constexpr uint64_t lowest_tier_bytes = uint64_t{64} << 10;
 /// A file is written again for its deleted rows once they are one in so many, and are not few.
 constexpr int64_t worn_share = 5;
 constexpr int64_t worn_rows_min = 10'000;
+/// A commit takes no more bins after this much, since small files pile up meanwhile.
+constexpr int64_t round_bytes = int64_t{256} << 20;
 /// As much as loads can be kept waiting for.
 constexpr int64_t exclusive_bytes_max = int64_t{16} << 20;
 
@@ -67,23 +69,29 @@ std::vector<Bin> choose_due_bins(const Snapshot& snapshot, uint64_t target_bytes
   return bins;
 }
 
-/// Returns whether all that was due is done.
+int64_t bytes_of_bin(const Bin& bin) {
+  Compacted cost;
+  cost.count(bin, 1);
+  return cost.bytes_rewritten;
+}
+
+/// Takes the cheapest bins first, and leaves the rest for later. Returns false if other writers spoilt one.
 bool compact_due(const std::shared_ptr<Storage>& storage, const Snapshot& snapshot,
-                 const FileOptions& options, int64_t bytes_max, const CancelToken& cancel) {
+                 const FileOptions& options, bool loads_wait, const CancelToken& cancel) {
   Compaction compaction(storage, snapshot, options, cancel);
-  std::vector<Bin> bins;
-  for (Bin& bin : choose_due_bins(snapshot, compaction.target_bytes())) {
-    Compacted cost;
-    cost.count(bin, 1);
-    if (cost.bytes_rewritten > bytes_max) continue;
-    bytes_max -= cost.bytes_rewritten;
-    bins.push_back(std::move(bin));
+  std::vector<Bin> bins = choose_due_bins(snapshot, compaction.target_bytes());
+  std::ranges::stable_sort(bins, {}, bytes_of_bin);
+  size_t count = 0;
+  for (int64_t bytes = 0; count < bins.size() && bytes < round_bytes; ++count) {
+    bytes += bytes_of_bin(bins[count]);
+    if (loads_wait && bytes > exclusive_bytes_max) break;
   }
+  bins.resize(count);
   // The loads need the other cores.
   return bins.empty() || compaction.run(std::move(bins), Compaction::one_core).is_whole;
 }
 
-/// It lists all of the table's folder, so it is done a fixed number of times in each retention.
+/// It lists all of the table's files, so it is done a fixed number of times in each retention.
 void vacuum_if_due(const std::shared_ptr<Storage>& storage, const Metadata& metadata,
                    const CancelToken& cancel) {
   constexpr int64_t periods = 7;
@@ -134,10 +142,10 @@ void keep_up(const std::shared_ptr<Storage>& storage, const FileOptions& options
   maintain_log_early(*storage, *snapshot, cancel);
   const Metadata& metadata = snapshot->state().metadata;
   if (!metadata.flag("delta.autoOptimize.autoCompact", true)) return;
-  if (!compact_due(storage, *snapshot, options, INT64_MAX, cancel)) {
+  if (!compact_due(storage, *snapshot, options, false, cancel)) {
     // Without deletion vectors, merges that keep rewriting some of the files would win every time.
     const TableTurn turn(*storage, cancel);
-    compact_due(storage, *require_snapshot(storage, cancel), options, exclusive_bytes_max, cancel);
+    compact_due(storage, *require_snapshot(storage, cancel), options, true, cancel);
   }
   vacuum_if_due(storage, metadata, cancel);
 }

@@ -21,7 +21,11 @@ bool is_hidden(std::string_view name) {
 
 /// The files of kinds that a Delta writer makes, apart from those of any table inside this one's folder.
 std::vector<FileInfo> list_table_files(const Storage& storage) {
-  std::vector<FileInfo> files = storage.list("", {.recursive = true});
+  std::vector<FileInfo> files;
+  // The log may have many more files than the table.
+  storage.walk(
+      "", [](std::string_view folder) { return folder != log_folder; },
+      [&](FileInfo& file) { files.push_back(std::move(file)); });
   std::set<std::string> inner_tables;
   for (const FileInfo& file : files) {
     const size_t log = file.path.find(fmt::format("/{}/", log_folder));
