@@ -41,6 +41,9 @@ class ChangesPass : public Pass {
   bool marks_deletes() const final { return after_ && open_.task.write.merges(); }
   bool commits_when_empty() const override { return start_.truncates || start_.adopts; }
 
+  /// A source's column that has the name of the history's start does not say when a change was made.
+  void shape_merge(Merge& merge) const override { merge.keeps_every_version &= merge.heeds_stored_order; }
+
   void prepare(ScanRequest& /*request*/, Schema& scanned) const override {
     if (marks_deletes()) scanned.push_back({"deleted", TypeId::boolean});
   }

@@ -19,11 +19,6 @@ void order_by_sequence(const Task& task, const Schema& offered, Merge& merge) {
   merge.keeps_every_version = merge.history.has_value();
 }
 
-/// A source that has both columns keeps a history of its own, and the sink refuses the clash.
-bool offers_start(const Schema& offered, const HistoryColumns& history) {
-  return find_field(offered, history.start) && !find_field(offered, history.end);
-}
-
 }  // namespace
 
 std::optional<Merge> plan_merge(const Task& task, const Schema& source, const MappedSchema& mapped,
@@ -49,7 +44,7 @@ std::optional<Merge> plan_merge(const Task& task, const Schema& source, const Ma
   if (!task.write.sequence_by.empty()) {
     order_by_sequence(task, mapped.fields, merge);
   } else if (merge.history && merge.follows_log) {
-    merge.keeps_every_version = offers_start(mapped.fields, *merge.history);
+    merge.keeps_every_version = find_field(mapped.fields, merge.history->start).has_value();
   }
   for (size_t i = 0; i < mapped.fields.size(); ++i) {
     if (mapped.origins[i] >= source.size()) merge.unversioned.push_back(mapped.fields[i].name);
