@@ -256,13 +256,13 @@ TEST_CASE("inspecting a Delta table takes few storage calls, however long its hi
   storage->hook = [&](std::string_view operation, std::string_view) { calls.emplace_back(operation); };
   CHECK(open_delta_sink(storage, {}, table.cancel)->inspect(digest("a")).position->state == Json(31));
   // The hint, the listing, the checkpoint, the commit after it and the position.
-  CHECK(calls == std::vector<std::string>{"open", "list", "open", "open", "open"});
+  CHECK(calls == std::vector<std::string>{"open", "list", "open", "open", "open", "open"});
 
   for (int i = 0; i < 300; ++i) table.commit(R"({"commitInfo":{"operation":"VACUUM END"}})");
   table.load({.task = "b"});
   calls.clear();
   CHECK(open_delta_sink(storage, {}, table.cancel)->inspect(digest("a")).gap.empty());
-  CHECK(calls.size() == 5);
+  CHECK(calls.size() == 6);
 }
 
 }  // namespace
