@@ -30,7 +30,7 @@ class Load {
         cancel_(cancel),
         progress_(progress),
         report_(report),
-        open_(task, environment.connections, cancel,
+        open_(task_, environment.connections, cancel,
               environment.feed != nullptr ? environment.feed->open_source() : nullptr),
         refresher_(open_, environment, report, cancel) {
     report_.task = open_.identity.name;
