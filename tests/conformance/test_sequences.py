@@ -121,6 +121,28 @@ def test_a_log_says_whether_a_row_exists(merge, destination, tmp_path):
     assert_same_rows(versions(destination), [*ended, *[(*row, None) for row in current]])
 
 
+def test_a_watermark_load_is_ordered_by_another_column(merge, destination, origin):
+    origin.execute("create table prices (id integer, stamp integer, seq decimal(9,2), note text)")
+    for values in ["(1, 1, 100, 'c'), (1, 2, 9, 'a')", "(1, 3, 10.5, 'b')"]:
+        origin.execute(f"insert into prices values {values}")
+        for mode in ["upsert", "scd2"]:
+            merge(origin.url, mode, "--table", "prices", "--watermark", "stamp")
+    assert [row["note"] for row in destination.read("upsert")] == ["c"]
+    spans = [(note, float(since), until and float(until)) for _, note, since, until in versions(destination)]
+    assert_same_rows(spans, [("a", 9.0, 10.5), ("b", 10.5, 100.0), ("c", 100.0, None)])
+
+
+def test_a_key_that_the_source_has_lost_is_deleted(merge, destination, origin):
+    for statement in [
+        "insert into events values (1, 5, 'a'), (2, 5, 'b')",
+        "delete from events where id = 1",
+    ]:
+        origin.execute(statement)
+        options = ["--table", "events", "--watermark", "stamp"]
+        merge(origin.url, "upsert", *options, sequence_by=["stamp", "id"], read={"key_sync_seconds": 0})
+    assert [row["id"] for row in destination.read("upsert")] == [2]
+
+
 def test_several_columns_order_changes(merge, destination, tmp_path):
     for rows in [[(1, 2, "b"), (1, 2, "a"), (2, 1, None)], [(1, 1, "z"), (1, 2, None), (2, 1, "a")]]:
         table = pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=False)) for row in rows], SCHEMA)

@@ -85,8 +85,10 @@ class LastChanges {
   /// 1 or 0.
   std::string is_removal() const {
     std::string condition = dialect_.quote(merge_column::deleted) + " = 1";
-    for (size_t i = 0; !shape_.merge.follows_log && i < shape_.order.size(); ++i)
-      condition += fmt::format(" AND {} IS NULL", dialect_.quote(shape_.columns[shape_.order[i]].field.name));
+    for (const size_t column : shape_.order) {
+      if (shape_.orders_deletes(column))
+        condition += fmt::format(" AND {} IS NULL", dialect_.quote(shape_.columns[column].field.name));
+    }
     return fmt::format("CASE WHEN {} THEN 1 ELSE 0 END", condition);
   }
 
@@ -227,7 +229,8 @@ void Merger::stage_starts(const Column& deleted) {
   starts.clear();
   cast_to_history(given, history, starts);
   round_times_down(starts, history.limits.step);
-  for (size_t row = 0; merge.heeds_stored_order && merge.follows_log && row < starts.size(); ++row) {
+  if (!merge.heeds_stored_order || shape_.orders_deletes(shape_.order[0])) return;
+  for (size_t row = 0; row < starts.size(); ++row) {
     if (deleted.value<uint8_t>(row) != 0) starts.set_null(row);
   }
 }

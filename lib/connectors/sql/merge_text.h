@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,6 +25,11 @@ constexpr const char* no = "_inlet_false";
 }  // namespace merge_column
 
 struct MergeShape {
+  /// Whether a value in this ordering column keeps a delete from being a removal.
+  bool orders_deletes(size_t column) const {
+    return !merge.follows_log && std::ranges::count(key, column) == 0;
+  }
+
   const Merge& merge;
   const Layout& layout;
   /// Those of the staging tables.

@@ -1,5 +1,7 @@
 #include "delta/merge/changes.h"
 
+#include <algorithm>
+
 #include "delta/merge/sort_key.h"
 #include "delta/merge/versions.h"
 
@@ -19,6 +21,18 @@ Schema key_schema(const MergePlan& plan) {
         {"order", plan.has_timelines() ? TypeId::binary : plan.schema.logical[plan.order_by[0]].type});
   if (plan.keeps_history()) fields.push_back({"content", digest_type()});
   return fields;
+}
+
+void mark_removals(const MergePlan& plan, std::span<const Column* const> table_columns, const Column& deleted,
+                   Column& sort_keys) {
+  for (size_t row = 0; row < deleted.size(); ++row) {
+    const auto says_nothing = [&](size_t column) {
+      return table_columns[column]->is_null(row) || std::ranges::count(plan.keys, column) > 0;
+    };
+    if (deleted.value<uint8_t>(row) != 0 &&
+        (plan.follows_log || std::ranges::all_of(plan.order_by, says_nothing)))
+      sort_keys.set_null(row);
+  }
 }
 
 }  // namespace
@@ -94,6 +108,7 @@ void ChangeWriter::write_keys(const Batch& batch, std::span<const Column* const>
   std::vector<const Column*> columns = {&key_digests_, &places_, &batch.columns[plan_.inputs.size()],
                                         &batch.columns.back()};
   if (plan_.has_timelines()) append_sort_keys(table_columns, plan_.order_by, sort_keys_);
+  if (plan_.heeds_stored_order) mark_removals(plan_, table_columns, batch.columns.back(), sort_keys_);
   if (!plan_.order_by.empty())
     columns.push_back(plan_.has_timelines() ? &sort_keys_ : table_columns[plan_.order_by[0]]);
   if (plan_.keeps_history()) {

@@ -15,8 +15,8 @@ constexpr uint32_t key_groups = 256;
 void assign_key_groups(const Column& keys, std::vector<uint32_t>& groups);
 
 /// The columns of Changes::keys. `place` is the change's segment times 2^32, plus its row there. `order` is
-/// present if the plan has such columns, with timelines as a sort key, and `content` comes last if the plan
-/// keeps history.
+/// present if the plan has such columns; with timelines it is a sort key, or NULL for a removal. `content`
+/// comes last if the plan keeps history.
 namespace change_column {
 enum : size_t { key, place, sequence, deleted, order };
 }

@@ -55,7 +55,7 @@ class Timelines : public KeyTable {
       if (!share.has(key)) continue;
       const std::string_view start = columns[change_column::order].bytes(row);
       const bool is_delete = columns[change_column::deleted].value<uint8_t>(row) != 0;
-      const bool is_removal = is_delete && plan_.heeds_stored_order && (plan_.follows_log || start.empty());
+      const bool is_removal = columns[change_column::order].is_null(row);
       events_.push_back({plan_.keeps_history() ? columns.back().value<Digest>(row) : 0,
                          columns[change_column::sequence].value<int64_t>(row),
                          columns[change_column::place].value<uint64_t>(row), 0, keys_.add(key),
