@@ -9,8 +9,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyarrow import parquet
 
-from conformance.stores import Delta
-from support.environment import seeds
+from conformance.stores import Delta, ThroughOdbc
+from support.environment import FULL, seeds
 from support.rows import assert_same_rows
 
 SCHEMA = pa.schema({"id": pa.int64(), "seq": pa.int64(), "note": pa.string(), "gone": pa.int64()})
@@ -18,10 +18,12 @@ HISTORY = {"start": "since", "end": "until", "current": "latest"}
 
 
 @pytest.fixture
-def merge(inlet, destination):
+def merge(inlet, destination, request):
     """Runs the task line that copies a source to the table of a mode's name."""
     if "scd2" not in destination.modes:
         pytest.skip("it takes no merge")
+    if isinstance(destination, ThroughOdbc) and not FULL and "seed" not in request.fixturenames:
+        pytest.skip("its statements are those of the database behind it; make test-full runs it")
 
     def run(source, mode, *options, sequence_by=("seq",), read=None, status=0):
         location, *table = destination.destination(mode)

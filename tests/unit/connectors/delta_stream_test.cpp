@@ -200,6 +200,7 @@ TEST_CASE("files stay few while merges and compactions run side by side") {
 TEST_CASE("compaction drops many deleted rows and expired files, unless it is turned off") {
   const TestTable table;
   std::vector<StreamChange> changes;
+  changes.reserve(12'000);
   for (int id = 0; id < 12'000; ++id) changes.push_back({id, 0});
   table.load(streamed(changes));
   changes.resize(10'000);
