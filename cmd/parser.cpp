@@ -125,17 +125,20 @@ void check_choices(const Parameter& parameter, const std::vector<std::string>& v
   }
 }
 
-/// With "" after each option whose value has been left out.
+/// With "", or the first of its choices, after each option whose value has been left out.
 std::vector<std::string> with_all_values(const Chosen& chosen) {
   std::vector<std::string> words;
   for (size_t i = 0; i < chosen.rest.size(); ++i) {
     words.push_back(chosen.rest[i]);
-    const bool may_lack_value =
-        std::ranges::any_of(chosen.command->parameters, [&](const Parameter& parameter) {
-          return parameter.optional && parameter.is_option() && parameter.name == chosen.rest[i];
-        });
-    if (may_lack_value && (i + 1 == chosen.rest.size() || chosen.rest[i + 1].starts_with('-')))
-      words.emplace_back();
+    const Parameters& parameters = chosen.command->parameters;
+    const auto option = std::ranges::find(parameters, chosen.rest[i], &Parameter::name);
+    if (option == parameters.end() || !option->optional || !option->is_option()) continue;
+    const std::string next = i + 1 < chosen.rest.size() ? chosen.rest[i + 1] : "-";
+    if (option->choices.empty()) {
+      if (next.starts_with('-')) words.emplace_back();
+    } else if (std::ranges::count(option->choices, next) == 0) {
+      words.push_back(option->choices[0]);
+    }
   }
   return words;
 }

@@ -129,6 +129,11 @@ bool offers_wider_types(const Task& task) {
 
 }  // namespace
 
+void follow_reader_options(Task& task, bool to_database) {
+  if (offers_wider_types(task)) task.write.widens = true;
+  if (to_database) let_hints_overrule(task.source.options);
+}
+
 std::vector<TableName> choose_tables(const std::vector<std::string>& patterns,
                                      std::vector<TableName> offered) {
   if (patterns.empty()) {
@@ -177,8 +182,7 @@ std::vector<Task> compile_copy(const CopyRequest& request, const Connections& co
     task.destination.location = fill_in(pattern, source, to_database ? "" : request.to_table);
     if (to_database) name_table(task.destination, table_pattern, source);
     task.source = std::move(source);
-    if (offers_wider_types(task)) task.write.widens = true;
-    if (to_database) let_hints_overrule(task.source.options);
+    follow_reader_options(task, to_database);
     const std::string place =
         to_database ? connections.describe(task.destination) : redact(task.destination.location);
     const auto [earlier, is_first] = source_of.emplace(place, label_of(task));

@@ -24,6 +24,9 @@ struct CopyRequest {
 std::vector<Task> compile_copy(const CopyRequest& request, const Connections& connections,
                                const CancelToken& cancel);
 
+/// Makes a task whose source has reader options take the types that those may lead to.
+void follow_reader_options(Task& task, bool to_database);
+
 /// Each table that a name or a glob means, once. With none, all but the views. Throws if one means no table.
 std::vector<TableName> choose_tables(const std::vector<std::string>& patterns,
                                      std::vector<TableName> offered);

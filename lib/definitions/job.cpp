@@ -72,8 +72,8 @@ bool is_task_lines(std::string_view text) {
     if (std::ranges::any_of(json.members(), is_job_key, &Json::Member::first)) return false;
     if (json.find("source") != nullptr || json.find("destination") != nullptr) return true;
   }
-  throw Error(ErrorKind::config, "this is neither a Copy job nor task lines",
-              "give a copyjob-content.json, its folder, or the output of `inlet plan`");
+  throw Error(ErrorKind::config, "this is neither a Copy job nor task lines, nor a pipeline's spec",
+              "give a copyjob-content.json, its folder, a spec, a bundle, or the output of `inlet plan`");
 }
 
 /// Appending a table twice is never what is meant.
@@ -98,9 +98,13 @@ bool names_endpoint(std::string_view pattern, const Endpoint& endpoint) {
 
 }  // namespace
 
-Job load_job(const std::string& path, const CancelToken& cancel) {
-  const copyjob::DefinitionFile file = copyjob::read_definition(path, cancel);
-  Job job{path == "-" ? "stdin" : path, {}};
+bool is_task_line(std::string_view text) {
+  const std::string first(text.substr(0, end_of_value(text, 0)));
+  return mend_json(first).faults.empty() && Json::parse(first).find("source") != nullptr;
+}
+
+Job parse_job(const copyjob::DefinitionFile& file, const std::string& name) {
+  Job job{name, {}};
   try {
     if (is_task_lines(file.text)) {
       job.tasks = parse_task_lines(file.text);
@@ -131,11 +135,14 @@ void select_tables(Job& job, const std::vector<std::string>& patterns) {
     throw Error(ErrorKind::usage, fmt::format("{} has no table {}", quote(job.name), quote(pattern)),
                 meant ? fmt::format("did you mean {}?", quote(*meant)) : "`inlet plan` lists its tasks");
   }
-  for (Task& task : std::exchange(job.tasks, {})) {
-    const bool is_named =
-        std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); });
-    (is_named ? job.tasks : job.left_out).push_back(std::move(task));
-  }
+  keep_tasks(job, [&](const Task& task) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); });
+  });
+}
+
+void keep_tasks(Job& job, const std::function<bool(const Task&)>& is_kept) {
+  for (Task& task : std::exchange(job.tasks, {}))
+    (is_kept(task) ? job.tasks : job.left_out).push_back(std::move(task));
 }
 
 bool names_table(std::string_view pattern, std::string_view schema, std::string_view table) {

@@ -11,6 +11,9 @@
 namespace inlet {
 
 class Connections;
+namespace copyjob {
+struct DefinitionFile;
+}
 
 struct Job {
   /// For the history.
@@ -28,9 +31,13 @@ struct Job {
   std::vector<Task> left_out = {};
 };
 
-/// Reads a Copy job's file, folder or REST envelope, or a file of task lines; "-" is stdin. Throws one error
-/// that lists every fault.
-Job load_job(const std::string& path, const CancelToken& cancel);
+/// A Copy job's content or REST envelope, or task lines. Throws one error that lists every fault.
+Job parse_job(const copyjob::DefinitionFile& file, const std::string& name);
+/// Whether the text begins with a task.
+bool is_task_line(std::string_view text);
+
+/// Moves the other tasks to Job::left_out.
+void keep_tasks(Job& job, const std::function<bool(const Task&)>& is_kept);
 
 /// Keeps the tasks whose source or destination table one of the patterns names. Each must name some.
 void select_tables(Job& job, const std::vector<std::string>& patterns);
@@ -47,7 +54,7 @@ std::string destination_of(const Task& task, const Connections& connections);
 /// What to call a task before its source has been opened.
 std::string label_of(const Task& task);
 
-/// The task as a line for load_job. Throws if it holds a literal password.
+/// The task as a line for parse_job. Throws if it holds a literal password.
 Json task_line(const Task& task, const Connections& connections);
 
 }  // namespace inlet

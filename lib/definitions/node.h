@@ -129,6 +129,8 @@ class Node {
 
   /// Accepts whatever is here without reading it.
   void skip() const;
+  /// Looks without reading.
+  const Json& json() const { return *json_; }
   void error(std::string message, const std::optional<std::string>& meant = {}) const;
   void warn(std::string message) const;
   /// Reports this place as unsupported, and skips it.

@@ -3,9 +3,16 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <functional>
+
 #include "base/ids.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "definitions/pipeline/spec.h"
+#include "operations/events.h"
+#include "operations/pipeline_tables.h"
+#include "state/updates.h"
 
 namespace inlet {
 namespace {
@@ -28,6 +35,25 @@ PipelineEdit edit_of(StoredPipeline pipeline, const Json& json, const pipeline::
           .shares_name = spec.shares_name,
           .is_dry_run = spec.is_dry_run,
           .warnings = spec.warnings};
+}
+
+Json user_action(const StoredPipeline& pipeline, const char* action, std::string_view done) {
+  const std::string user = creator_name();
+  return stamp_event(pipeline, "",
+                     {"user_action", "INFO", fmt::format("User {} {}.", user, done),
+                      Json::object({{"action", action}, {"user_name", user}})});
+}
+
+/// Without it they could neither run nor release their source.
+void require_no_dependants(StateFile& state, const StoredPipeline& gateway) {
+  std::vector<std::string> names;
+  for (const StoredPipeline& other : fetch_pipelines(state)) {
+    const std::string& named = other.spec["ingestion_definition"]["ingestion_gateway_id"].text();
+    if (other.id != gateway.id && (named == gateway.id || named == gateway.name)) names.push_back(other.name);
+  }
+  if (names.empty() || gateway.spec.find("gateway_definition") == nullptr) return;
+  throw Error(ErrorKind::config, fmt::format("{} is the gateway of {}", quote(gateway.name), quote_all(names)),
+              "delete those first");
 }
 
 }  // namespace
@@ -57,6 +83,55 @@ PipelineEdit check_changed_pipeline(const StoredPipeline& stored, const Json& sp
 
 void save_pipeline(sqlite::Database& database, const PipelineEdit& edit) {
   (edit.is_new ? insert_pipeline : replace_pipeline)(database, edit.pipeline, edit.shares_name);
+  add_pipeline_event(database, edit.pipeline.id,
+                     user_action(edit.pipeline, edit.is_new ? "CREATE" : "EDIT",
+                                 edit.is_new ? "created the pipeline" : "edited the pipeline"));
+}
+
+void stop_pipeline(StateFile& state, const StoredPipeline& pipeline, std::optional<double> wait_seconds,
+                   const CancelToken& cancel) {
+  settle_updates(state, pipeline);
+  const std::optional<std::string> id = ask_update_to_stop(state, pipeline.id);
+  if (!id) return;
+  add_pipeline_event(*state.write(), pipeline.id, user_action(pipeline, "CANCEL", "stopped the update"));
+  for (const double began = steady_seconds(); wait_seconds; cancel.sleep(0.02)) {
+    settle_updates(state, pipeline);
+    const std::optional<StoredUpdate> update = find_update(state, pipeline.id, *id);
+    if (!update || update->has_ended) return;
+    if (steady_seconds() - began < *wait_seconds) continue;
+    throw Error(ErrorKind::timeout, fmt::format("pipeline {} has not stopped yet", quote(pipeline.name)),
+                "it has been asked to; `inlet pipelines get` shows when it is IDLE");
+  }
+}
+
+std::vector<std::string> delete_pipeline(StateFile& state, const Connections& connections,
+                                         const StoredPipeline& pipeline, const PipelineDeletion& deletion,
+                                         const CancelToken& cancel) {
+  constexpr double stop_seconds_max = 120;
+  std::vector<std::string> warnings;
+  const auto attempt = [&](std::string_view failed, const std::function<std::vector<std::string>()>& step) {
+    try {
+      std::ranges::move(step(), std::back_inserter(warnings));
+    } catch (const Error& error) {
+      cancel.check();
+      const std::string message = fmt::format("{}: {}", failed, error.message());
+      const std::string hint = error.hint().empty() ? "" : error.hint() + "; or ";
+      if (!deletion.is_forced) throw Error(error.kind(), message, hint + "--force deletes the pipeline all the same");
+      warnings.push_back(message);
+    }
+  };
+  attempt("the pipeline is needed", [&] {
+    require_no_dependants(state, pipeline);
+    return std::vector<std::string>();
+  });
+  const std::optional<Lock> bar = bar_updates(state, pipeline.id);
+  if (!bar) throw Error(ErrorKind::config, fmt::format("pipeline {} is being deleted already", quote(pipeline.name)));
+  stop_pipeline(state, pipeline, stop_seconds_max, cancel);
+  PipelineTables tables(state, connections, pipeline.id);
+  attempt("the source may still keep its log for the pipeline", [&] { return tables.release_sources(cancel); });
+  if (deletion.cascades) attempt("not all tables are dropped", [&] { return tables.drop_destinations(cancel); });
+  remove_pipeline(state, pipeline.id);
+  return warnings;
 }
 
 }  // namespace inlet

@@ -56,6 +56,12 @@ StoredPipeline require_pipeline(StateFile& state, const std::string& id_or_name)
                     : "`inlet pipelines list` shows those of this state file");
 }
 
+int64_t fetch_last_modified(StateFile& state, const std::string& id) {
+  const StateFile::Access database = state.read();
+  sqlite::Statement row = database->prepare("SELECT modified FROM pipelines WHERE id = ?", id);
+  return row.step() ? row.integer(0) : 0;
+}
+
 void insert_pipeline(sqlite::Database& database, const StoredPipeline& pipeline, bool shares_name) {
   if (database.prepare("SELECT 1 FROM pipelines WHERE id = ?", pipeline.id).step()) {
     throw Error(ErrorKind::config, fmt::format("there is a pipeline {} already", quote(pipeline.id)),
@@ -88,20 +94,20 @@ void remove_pipeline(StateFile& state, const std::string& id) {
   transaction.commit();
 }
 
-void note_pipeline_tables(StateFile& state, const std::string& id, const std::vector<Json::Member>& tasks) {
+void note_pipeline_tables(StateFile& state, const std::string& id, const std::vector<Json::Member>& notes) {
   const StateFile::Access database = state.write();
   sqlite::WriteTransaction transaction(*database);
-  for (const auto& [destination, task] : tasks)
-    database->run("INSERT OR REPLACE INTO pipeline_tables VALUES (?, ?, ?)", id, destination, task.dump());
+  for (const auto& [key, note] : notes)
+    database->run("INSERT OR REPLACE INTO pipeline_tables VALUES (?, ?, ?)", id, key, note.dump());
   transaction.commit();
 }
 
-std::vector<Json> fetch_pipeline_tables(StateFile& state, const std::string& id) {
+std::vector<Json::Member> fetch_pipeline_tables(StateFile& state, const std::string& id) {
   const StateFile::Access database = state.read();
-  std::vector<Json> tasks;
-  for (auto row = database->prepare("SELECT task FROM pipeline_tables WHERE pipeline = ?", id); row.step();)
-    tasks.push_back(Json::parse(row.text(0)));
-  return tasks;
+  std::vector<Json::Member> notes;
+  for (auto row = database->prepare("SELECT key, note FROM pipeline_tables WHERE pipeline = ?", id); row.step();)
+    notes.emplace_back(row.text(0), Json::parse(row.text(1)));
+  return notes;
 }
 
 }  // namespace inlet

@@ -29,6 +29,9 @@ std::optional<StoredPipeline> find_pipeline(StateFile& state, const std::string&
 /// The same, but throws if there is none.
 StoredPipeline require_pipeline(StateFile& state, const std::string& id_or_name);
 
+/// StoredPipeline::last_modified, or 0 if the pipeline is gone.
+int64_t fetch_last_modified(StateFile& state, const std::string& id);
+
 /// These two belong in a WriteTransaction. They throw if another pipeline has the name, unless `shares_name`;
 /// the second also if `last_modified` is no longer the stored one.
 void insert_pipeline(sqlite::Database& database, const StoredPipeline& pipeline, bool shares_name);
@@ -36,9 +39,9 @@ void replace_pipeline(sqlite::Database& database, const StoredPipeline& pipeline
 /// With its updates, events and tables.
 void remove_pipeline(StateFile& state, const std::string& id);
 
-/// Remembers task lines by their destinations, so that a table is still known as the pipeline's after it has
-/// left the spec or the source.
-void note_pipeline_tables(StateFile& state, const std::string& id, const std::vector<Json::Member>& tasks);
-std::vector<Json> fetch_pipeline_tables(StateFile& state, const std::string& id);
+/// What a pipeline remembers of each of its tables, also after that has left the spec or the source. A note
+/// replaces the one of its key.
+void note_pipeline_tables(StateFile& state, const std::string& id, const std::vector<Json::Member>& notes);
+std::vector<Json::Member> fetch_pipeline_tables(StateFile& state, const std::string& id);
 
 }  // namespace inlet

@@ -45,7 +45,7 @@ constexpr const char* migrations[] = {R"(
   CREATE TABLE pipelines (
     id TEXT PRIMARY KEY, name TEXT NOT NULL, spec TEXT NOT NULL, creator TEXT NOT NULL, modified INTEGER NOT NULL);
   CREATE TABLE pipeline_tables (
-    pipeline TEXT NOT NULL, destination TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (pipeline, destination));
+    pipeline TEXT NOT NULL, key TEXT NOT NULL, note TEXT NOT NULL, PRIMARY KEY (pipeline, key));
   CREATE TABLE pipeline_updates (
     number INTEGER PRIMARY KEY AUTOINCREMENT, pipeline TEXT NOT NULL, id TEXT NOT NULL UNIQUE,
     created TEXT NOT NULL, ended TEXT, state TEXT NOT NULL, request TEXT NOT NULL, config TEXT NOT NULL);

@@ -21,7 +21,9 @@ struct TableSettings {
   std::vector<std::string> exclude_columns = {};
   std::string row_filter = {};
   Options table_properties = {};
-  std::optional<double> refresh_after_hours = {};
+  bool refreshes_itself = false;
+  double refresh_after_hours = 24;
+  bool takes_formulas = false;
   std::string cursor = {};
   std::string deletion_condition = {};
   std::optional<double> hard_deletion_seconds = {};
@@ -35,6 +37,9 @@ struct TablePath {
 
   bool operator==(const TablePath&) const = default;
 };
+
+/// With dots.
+std::string to_string(const TablePath& path);
 
 /// An entry of `objects`.
 struct Object {
@@ -71,12 +76,17 @@ struct Spec {
   /// At most one of these two is set.
   std::string connection = {};
   std::string gateway = {};
+  bool is_salesforce = false;
   /// Of a gateway: where it stages, and the database of the objects that name none.
   TablePath storage = {};
   std::string database = {};
   std::vector<Object> objects = {};
   std::vector<SourceSlot> slots = {};
   std::optional<RefreshWindow> refresh_window = {};
+  /// From `configuration`. A continuous update with no interval loads as soon as it can.
+  int64_t retries = 6;
+  double interval_seconds = 0;
+  double discovery_seconds = 60;
   /// These three concern the request that holds the spec.
   bool is_dry_run = false;
   bool shares_name = false;
@@ -84,8 +94,14 @@ struct Spec {
   std::vector<std::string> warnings = {};
 };
 
-/// Whether the document means to be a spec, however wrong.
-bool is_spec(const Json& json);
+/// The `source_schema` of Salesforce's objects.
+constexpr std::string_view salesforce_schema = "objects";
+
+/// A document in JSON or YAML. `origin` is for messages.
+Json parse_document(const std::string& text, const std::string& origin);
+
+/// The spec in what `inlet pipelines get` prints, or else the document itself.
+const Json& spec_in(const Json& document);
 
 /// Connects to nothing. Throws one error that lists every fault, and all that is unsupported; `origin` is
 /// what it calls the spec.
