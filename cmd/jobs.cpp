@@ -6,6 +6,7 @@
 #include "context.h"
 #include "control_place.h"
 #include "definitions/control_table/run.h"
+#include "sources.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -22,7 +23,7 @@ Parameters control_parameters() {
   Parameters place = place_parameters();
   place[0].optional = true;
   place[0].help = "take the job from this control table (default: MainControlTable)";
-  return place + Parameters{{"--pipeline", "NAME", "only the rows with this TopLevelPipelineName"},
+  return place + Parameters{{"--pipeline", "NAME", "only the rows with this TopLevelPipelineName, or this pipeline of a bundle"},
                             {"--trigger", "NAME", "only the rows with this TriggerName (default: Manual)"},
                             {"--window-start", "TIME", "the time for dated folders (default: now)"},
                             {"--source", "CONN", "the source of the rows that name no connection"},
@@ -92,12 +93,14 @@ Job read_control_table(const Arguments& given, Context& context, Rows rows) {
 Parameters job_parameters() {
   return Parameters{{.name = "JOB",
                      .value = "PATH",
-                     .help = "a Copy job's file or folder, a file of task lines, or - for stdin",
+                     .help = "a Copy job, a pipeline's name, spec or bundle, task lines, or - for stdin",
                      .optional = true},
                     {.name = "--table",
                      .value = "NAME",
                      .help = "only the tasks of this table or glob",
-                     .repeats = true}} +
+                     .repeats = true},
+                    {"--target", "NAME", "a bundle's target (default: the bundle's own)"},
+                    {.name = "--var", .value = "K=V", .help = "a variable of a bundle", .repeats = true}} +
          control_parameters();
 }
 
@@ -110,23 +113,35 @@ bool has_control_options(const Arguments& arguments) {
                              [&](const Parameter& one) { return arguments.has(one.name); });
 }
 
-Job read_job(const Arguments& arguments, Context& context, Rows rows) {
+JobSource find_job(const Arguments& arguments, Context& context, Rows rows) {
   const bool has_table = names_control_table(arguments);
   if (has_table && arguments.has("JOB"))
     throw Error(ErrorKind::usage, "a JOB and a control table cannot be used together", "give one of them");
+  if (has_table && (arguments.has("--target") || arguments.has("--var")))
+    throw Error(ErrorKind::usage, "--target and --var are for a bundle", "leave them out");
+  if (has_table) return {read_control_table(arguments, context, rows)};
   for (const Parameter& option : control_parameters()) {
-    if (!has_table && arguments.has(option.name))
+    if (arguments.has(option.name) && (option.name != "--pipeline" || !arguments.has("JOB")))
       throw Error(ErrorKind::usage, fmt::format("{} is for a control table", option.name),
                   "add --control-table");
   }
-  if (!has_table && !arguments.has("JOB"))
+  if (!arguments.has("JOB"))
     throw Error(ErrorKind::usage, "JOB is required",
-                "name a Copy job or a file of task lines, or give --control-table");
-  Job job = has_table ? read_control_table(arguments, context, rows)
-                      : load_job(arguments.text("JOB"), context.cancel);
+                "name a Copy job, a pipeline or a file of task lines, or give --control-table");
+  return read_job_source({arguments.text("JOB"), arguments.text("--pipeline"), arguments.text("--target"),
+                          read_options(arguments, "--var")},
+                         context.state, context.cancel);
+}
+
+Job finish_job(JobSource source, const Arguments& arguments, Context& context) {
+  Job job = compile_job(std::move(source), context.connections, context.cancel);
   for (const std::string& warning : job.warnings) print_warning(warning);
   select_tables(job, arguments.all("--table"));
   return job;
+}
+
+Job read_job(const Arguments& arguments, Context& context, Rows rows) {
+  return finish_job(find_job(arguments, context, rows), arguments, context);
 }
 
 std::string write_back(const Job& job, const Task& task, const std::optional<std::string>& value,

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "command.h"
-#include "definitions/job.h"
+#include "definitions/job_source.h"
 
-// How a command is told its job: a file, or the rows of a control table.
+// How a command is told its job: a file, a pipeline, or the rows of a control table.
 namespace inlet::cmd {
 
 /// JOB, --table, and the options of a control table.
@@ -19,7 +19,11 @@ enum class Rows {
   all,
 };
 
-/// Prints the job's warnings.
+/// Connects to no pipeline's source.
+JobSource find_job(const Arguments& arguments, Context& context, Rows rows = Rows::due);
+/// Prints the job's warnings, and keeps the tasks that --table names.
+Job finish_job(JobSource source, const Arguments& arguments, Context& context);
+/// Both in one.
 Job read_job(const Arguments& arguments, Context& context, Rows rows = Rows::due);
 
 /// Calls Job::write_back. Returns a warning, or "".

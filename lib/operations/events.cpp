@@ -85,7 +85,6 @@ std::vector<Json> fetch_events(StateFile& state, const StoredPipeline& pipeline,
   const ListFilter wanted(
       filter, {{"id", TypeId::string}, {"level", TypeId::string}, {"event_type", TypeId::string}, {"timestamp", TypeId::timestamp}},
       "\"level in ('ERROR', 'WARN') AND timestamp > '2026-03-01T10:00:00Z'\"");
-  settle_updates(state, pipeline);
   std::vector<Json> events;
   visit_events(state, pipeline.id, [&](int64_t number, Json event) {
     event.set("sequence", Json::object({{"control_plane_seq_no", number}}));

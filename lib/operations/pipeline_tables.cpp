@@ -1,5 +1,6 @@
 #include "operations/pipeline_tables.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -81,20 +82,23 @@ std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& task
   for (const auto& [key, note] : notes_) {
     if (note.has_left || kept.contains(key)) continue;
     gone.push_back(key);
-    if (note.loaded_as.empty() || key_at_place_.contains(note.place)) continue;
+    // It may be the same table, spelled otherwise.
+    if (key_at_place_.contains(note.place)) continue;
     if (note.task.read.method == ReadMethod::changes) leaving.tasks.push_back(note.task);
+    if (note.loaded_as.empty()) continue;
     warnings.push_back(fmt::format("{} is no longer in the source or the spec; {} keeps its rows",
                                    quote(label_of(note.task)), quote(note.place)));
   }
   try {
     if (!leaving.tasks.empty())
       std::ranges::move(release_streams(leaving, state_, connections_, cancel), std::back_inserter(warnings));
-    for (const std::string& key : gone) notes_.at(key).has_left = true;
-    save(gone);
   } catch (const Error& error) {
     cancel.check();
-    warnings.push_back("the source still keeps its log for such tables: " + error.message());
+    warnings.push_back("the source may still keep its log for tables that have left: " + error.message());
+    std::erase_if(gone, [&](const std::string& key) { return !notes_.at(key).loaded_as.empty(); });
   }
+  for (const std::string& key : gone) notes_.at(key).has_left = true;
+  save(gone);
   return warnings;
 }
 

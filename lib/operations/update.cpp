@@ -287,8 +287,8 @@ UpdateEnd run_update(pipeline::Pipeline pipeline, UpdateRequest request, const U
   settle_updates(host.state, pipeline.record);
   std::optional<UpdateRecord> record = UpdateRecord::begin(host.state, pipeline.record, id, to_json(request));
   if (!record) return UpdateEnd::busy;
-  host.on_begin(id);
-  while (record) {
+  if (host.on_begin) host.on_begin(id);
+  for (;;) {
     std::optional<StoredPipeline> edit;
     {
       PipelineUpdate update(pipeline, request, host, id, &*record);
@@ -303,7 +303,9 @@ UpdateEnd run_update(pipeline::Pipeline pipeline, UpdateRequest request, const U
     }
     id = random_uuid();
     request = {.cause = "USER_ACTION"};
-    record = record->hand_over(pipeline.record, id, to_json(request));
+    std::optional<UpdateRecord> next = record->hand_over(pipeline.record, id, to_json(request));
+    if (!next) break;
+    record.emplace(std::move(*next));
   }
   return UpdateEnd::stopped;
 }

@@ -30,7 +30,7 @@ struct UpdateHost {
   const CancelToken& cancel;
   /// Whether the update goes on until it is stopped. None leaves that to the spec.
   std::optional<bool> is_continuous;
-  /// The update is in the state file, and others can see it.
+  /// If set, it is told when the update is in the state file, where others can see it.
   std::function<void(const std::string& id)> on_begin;
   /// Applies the command's own options to the tasks.
   std::function<void(Job&)> adjust;

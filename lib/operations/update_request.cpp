@@ -50,6 +50,7 @@ Json to_json(const UpdateRequest& request) {
   for (const auto& [key, member] : selection_keys) {
     if (!(request.*member).empty()) json.set(key, request.*member);
   }
+  for (const auto& [key, value] : request.notes.members()) json.set(key, value);
   return json;
 }
 

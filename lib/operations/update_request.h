@@ -15,6 +15,8 @@ struct UpdateRequest {
   std::vector<std::string> full_refresh_selection = {};
   std::vector<std::string> refresh_selection = {};
   std::vector<std::string> reset_checkpoint_selection = {};
+  /// More members for the record, which say what a command's own options do.
+  Json notes = {};
 };
 
 std::vector<std::string> update_causes();

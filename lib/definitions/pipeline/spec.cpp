@@ -10,6 +10,7 @@
 #include "columns/predicate.h"
 #include "definitions/pipeline/objects.h"
 #include "definitions/pipeline/values.h"
+#include "definitions/schedule/cron.h"
 #include "definitions/syntax.h"
 
 namespace inlet::pipeline {
@@ -84,7 +85,12 @@ void check_trigger(const Node& trigger) {
   const Node cron = trigger["cron"];
   if (!cron.exists()) return;
   read_zone(cron["timezone_id"]);
-  cron["quartz_cron_schedule"].required_text();
+  const Node expression = cron["quartz_cron_schedule"].required();
+  try {
+    if (!expression.text().empty()) schedule::Cron::parse(expression.text());
+  } catch (const Error& error) {
+    report_error(expression, error);
+  }
 }
 
 std::optional<RefreshWindow> read_refresh_window(const Node& node) {
