@@ -1,26 +1,30 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
+#include "updating.h"
 
 namespace inlet::cmd {
 namespace {
 
 int run(const Arguments& arguments, Context& context) {
-  Job job = read_job(arguments, context);
-  apply_task_options(arguments, job);
-  const bool repeats = arguments.has("--continuous");
-  return execute(job, arguments, context, {repeats ? Trigger::Kind::continuous : Trigger::Kind::once});
+  JobOrder order{.adjust = [&](Job& job) { apply_task_options(arguments, job); },
+                 .request = {arguments.get("--cause").value_or("USER_ACTION"), arguments.has("--full-refresh")}};
+  if (arguments.has("--continuous")) order.is_continuous = true;
+  if (arguments.has("--table")) order.request.notes.set("refresh_selection", arguments.all("--table"));
+  return run_job(arguments, context, order);
 }
 
 }  // namespace
 
 Command run_command() {
   return {"run",
-          "Run a Copy job, a control table or task lines",
+          "Run a Copy job, a pipeline, a control table or task lines",
           {"inlet run Nightly.CopyJob", "inlet run copyjob-content.json --table orders --dry-run",
            "inlet run --control-table --control @ops --trigger Nightly"},
           job_parameters() + task_parameters() + run_parameters() +
-              Parameters{{"--continuous", "", "keep loading what is new, until stopped"}},
+              Parameters{{"--continuous", "", "keep loading what is new, until stopped"},
+ {"--full-refresh", "", "load a pipeline's tables afresh, and lose their history"},
+ {"--cause", "CAUSE", "what to record as an update's cause (default: USER_ACTION)", update_causes()}},
           run};
 }
 

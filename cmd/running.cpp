@@ -44,15 +44,6 @@ RunOptions read_run_options(const Job& job, const Arguments& arguments) {
   return options;
 }
 
-double read_seconds(std::string_view option, const std::string& span) {
-  const std::optional<int64_t> micros = span == "0" ? 0 : parse_span(span);
-  if (!micros || *micros < 0) {
-    throw Error(ErrorKind::usage, fmt::format("{} takes a span of time, not {}", option, quote(span)),
-                "write it as 30s, 10m or 1h");
-  }
-  return static_cast<double>(*micros) / micros_per_second;
-}
-
 bool prints_rows(const Task& task) { return task.destination.location == "-"; }
 
 void print_planned(const TaskReport& report) {
@@ -206,6 +197,15 @@ Parameters run_parameters() {
           {"--commit-rows", "N", "commit an incremental load about every N rows (default: 20000000)"}};
 }
 
+double read_seconds(std::string_view option, const std::string& span) {
+  const std::optional<int64_t> micros = span == "0" ? 0 : parse_span(span);
+  if (!micros || *micros < 0) {
+    throw Error(ErrorKind::usage, fmt::format("{} takes a span of time, not {}", option, quote(span)),
+                "write it as 30s, 10m or 1h");
+  }
+  return static_cast<double>(*micros) / micros_per_second;
+}
+
 void limit_connections(const Arguments& arguments) {
   sql::Limits limits{.tell = [](const std::string& note) { print_note(note); }};
   for (const std::string& given : arguments.all("--max-connections")) {
@@ -223,7 +223,7 @@ void limit_connections(const Arguments& arguments) {
   sql::set_limits(std::move(limits));
 }
 
-int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger) {
+int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger, const RunWatcher& watcher) {
   RunOptions options = read_run_options(job, arguments);
   options.trigger = trigger;
   if (trigger.repeats()) check_repeatable(job, options);
@@ -243,7 +243,9 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
   for (const Task& task : job.tasks) {
     if (task.read.copy && task.refusal.empty()) task_of_row[task.row] = &task;
   }
-  const auto written_back = [&](TaskReport report) {
+  const CancelToken& cancel = watcher.cancel != nullptr ? *watcher.cancel : context.cancel;
+  const auto passed_on = [&](TaskReport report) {
+    if (watcher.on_report) watcher.on_report(report);
     if (!report.commit || !job.write_back || context.cancel.is_cancelled()) return report;
     std::string warning = write_back(job, *task_of_row.at(report.row), report.position, *report.commit);
     if (!warning.empty()) report.warnings.push_back(std::move(warning));
@@ -252,12 +254,12 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
   const double started = steady_seconds();
   std::vector<TaskReport> reports;
   if (trigger.repeats()) {
-    reports = run.execute(context.cancel,
-                          [&](const TaskReport& report) { announce_batch(written_back(report), context); });
+    reports = run.execute(cancel,
+                          [&](const TaskReport& report) { announce_batch(passed_on(report), context); });
   } else {
     ProgressLine progress(run.progress());
-    reports = run.execute(context.cancel, [&](const TaskReport& report) {
-      const TaskReport shown = written_back(report);
+    reports = run.execute(cancel, [&](const TaskReport& report) {
+      const TaskReport shown = passed_on(report);
       progress.interrupt([&] { announce(shown, context); });
     });
   }

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "definitions/job.h"
+#include "engine/report.h"
 #include "engine/trigger.h"
 
 // What the commands that plan or run a job share.
@@ -20,8 +21,19 @@ void apply_refresh_options(const Arguments& arguments, Job& job);
 Parameters run_parameters();
 /// Applies those that concern connections, before a command makes any.
 void limit_connections(const Arguments& arguments);
+/// Throws a usage error for what is no span of time.
+double read_seconds(std::string_view option, const std::string& span);
+
+/// For a run that is part of something larger.
+struct RunWatcher {
+  /// Stops the run, in place of the context's token.
+  const CancelToken* cancel = nullptr;
+  std::function<void(const TaskReport&)> on_report = {};
+};
+
 /// Runs the job, prints its reports and returns the exit code.
-int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger = {});
+int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger = {},
+            const RunWatcher& watcher = {});
 /// For a command that only plans: throws if any of those options is given.
 void refuse_run_options(const Arguments& arguments);
 
