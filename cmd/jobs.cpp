@@ -23,7 +23,8 @@ Parameters control_parameters() {
   Parameters place = place_parameters();
   place[0].optional = true;
   place[0].help = "take the job from this control table (default: MainControlTable)";
-  return place + Parameters{{"--pipeline", "NAME", "only the rows with this TopLevelPipelineName, or this pipeline of a bundle"},
+  return place + Parameters{{"--pipeline", "NAME",
+                             "only the rows with this TopLevelPipelineName, or this pipeline of a bundle"},
                             {"--trigger", "NAME", "only the rows with this TriggerName (default: Manual)"},
                             {"--window-start", "TIME", "the time for dated folders (default: now)"},
                             {"--source", "CONN", "the source of the rows that name no connection"},

@@ -18,12 +18,14 @@ namespace {
 constexpr uint64_t updates_per_page = 25;
 
 UpdateRequest read_request_options(const Arguments& arguments, const Context& context) {
-  UpdateRequest request =
-      arguments.has("--json") ? read_update_request(read_json_option(arguments, context).json) : UpdateRequest();
+  UpdateRequest request = arguments.has("--json")
+                              ? read_update_request(read_json_option(arguments, context).json)
+                              : UpdateRequest();
   request.full_refresh = read_switch(arguments, "--full-refresh").value_or(request.full_refresh);
   request.validate_only = read_switch(arguments, "--validate-only").value_or(request.validate_only);
   request.cause = arguments.get("--cause").value_or(request.cause);
-  if (request.full_refresh && (!request.refresh_selection.empty() || !request.full_refresh_selection.empty())) {
+  if (request.full_refresh &&
+      (!request.refresh_selection.empty() || !request.full_refresh_selection.empty())) {
     throw Error(ErrorKind::usage, "a full refresh is of all tables, so it takes no selection",
                 "name the tables in full_refresh_selection alone");
   }
@@ -78,7 +80,8 @@ int64_t read_page_token(const Arguments& arguments) {
 }
 
 int list_updates(const Arguments& arguments, Context& context) {
-  const uint64_t size = std::min<uint64_t>(arguments.count("--max-results", 1).value_or(updates_per_page), INT32_MAX);
+  const uint64_t size =
+      std::min<uint64_t>(arguments.count("--max-results", 1).value_or(updates_per_page), INT32_MAX);
   const int64_t before = read_page_token(arguments);
   const StoredPipeline pipeline = named_pipeline(arguments, context);
   std::vector<StoredUpdate> updates = fetch_updates(context.state, pipeline.id, size + 1, before);
@@ -87,7 +90,8 @@ int list_updates(const Arguments& arguments, Context& context) {
     std::erase_if(updates, [&](const StoredUpdate& update) { return update.number < oldest; });
   }
   std::vector<Json> listed;
-  for (size_t i = 0; i < std::min(updates.size(), size); ++i) listed.push_back(describe_update(pipeline, updates[i], context));
+  for (size_t i = 0; i < std::min(updates.size(), size); ++i)
+    listed.push_back(describe_update(pipeline, updates[i], context));
   Json page = Json::object({{"updates", Json::array(std::move(listed))}});
   if (updates.size() > size) page.set("next_page_token", std::to_string(updates[size - 1].number));
   if (const auto newer = fetch_updates_from(context.state, pipeline.id, size, before); !newer.empty())
@@ -147,7 +151,9 @@ std::vector<Command> pipeline_update_commands() {
           {"stop",
            "Stop a pipeline's update",
            {},
-           {id, switch_parameter("--no-wait", "return at once"), {"--timeout", "SPAN", "how long to wait (default: 20m)"}},
+           {id,
+            switch_parameter("--no-wait", "return at once"),
+            {"--timeout", "SPAN", "how long to wait (default: 20m)"}},
            stop_update}};
 }
 

@@ -38,8 +38,9 @@ bool apply_spec_options(const Arguments& arguments, Json& spec) {
   bool has_any = false;
   for (const Parameter& option : spec_parameters()) {
     if (!arguments.takes(option.name) || !arguments.has(option.name) || !spec.is_object()) continue;
-    spec.set(replace_all(option.name.substr(2), "-", "_"),
-             option.choices.empty() ? Json(arguments.text(option.name)) : Json(read_switch(arguments, option.name)));
+    spec.set(replace_all(option.name.substr(2), "-", "_"), option.choices.empty()
+                                                               ? Json(arguments.text(option.name))
+                                                               : Json(read_switch(arguments, option.name)));
     has_any = true;
   }
   return has_any;
@@ -48,8 +49,9 @@ bool apply_spec_options(const Arguments& arguments, Json& spec) {
 void warn_of_unknown_gateway(const Json& spec, Context& context) {
   const std::string& gateway = spec["ingestion_definition"]["ingestion_gateway_id"].text();
   if (gateway.empty() || find_pipeline(context.state, gateway) || context.connections.find(gateway)) return;
-  print_warning(fmt::format("there is no gateway {} yet; create it with that id, or add a connection of that name",
-                            quote(gateway)));
+  print_warning(
+      fmt::format("there is no gateway {} yet; create it with that id, or add a connection of that name",
+                  quote(gateway)));
 }
 
 void store_edit(const PipelineEdit& edit, Context& context) {
@@ -85,7 +87,8 @@ int update_pipeline(const Arguments& arguments, Context& context) {
   for (const Json* source : {&pipeline::spec_in(given.json)["id"], &given.json["pipeline_id"]}) {
     if (id.empty()) id = source->text();
   }
-  if (id.empty()) throw Error(ErrorKind::usage, "ID is required", "give it as an argument, or as the spec's id");
+  if (id.empty())
+    throw Error(ErrorKind::usage, "ID is required", "give it as an argument, or as the spec's id");
   const StoredPipeline stored = require_pipeline(context.state, id);
   Json spec = has_spec ? pipeline::spec_in(given.json) : stored.spec;
   if (!apply_spec_options(arguments, spec) && !has_spec)
@@ -100,9 +103,10 @@ int get_pipeline(const Arguments& arguments, Context& context) {
 }
 
 int remove_named_pipeline(const Arguments& arguments, Context& context) {
-  const PipelineDeletion deletion{read_switch(arguments, "--cascade") == true, read_switch(arguments, "--force") == true};
-  for (const std::string& warning : delete_pipeline(context.state, context.connections,
-                                                    named_pipeline(arguments, context), deletion, context.cancel))
+  const PipelineDeletion deletion{read_switch(arguments, "--cascade") == true,
+                                  read_switch(arguments, "--force") == true};
+  for (const std::string& warning : delete_pipeline(
+           context.state, context.connections, named_pipeline(arguments, context), deletion, context.cancel))
     print_warning(warning);
   return exit_done;
 }
@@ -124,8 +128,10 @@ int list_pipelines(const Arguments& arguments, Context& context) {
 std::vector<Command> pipeline_spec_commands() {
   const Parameter id = pipeline_parameter();
   const Parameter json{"--json", "PATH", "the spec in JSON or YAML: itself, @FILE, FILE, or - for stdin"};
-  const Parameter optional_id{
-      .name = "ID", .value = "ID", .help = "a pipeline's id or name (default: the spec's id)", .optional = true};
+  const Parameter optional_id{.name = "ID",
+                              .value = "ID",
+                              .help = "a pipeline's id or name (default: the spec's id)",
+                              .optional = true};
   const Parameters listing = {{"--filter", "CONDITION", "such as \"name LIKE '%shop%'\""},
                               {"--limit", "N", "list at most N"},
                               {"--max-results", "N", "the service's page size; all pages are printed"}};
@@ -133,7 +139,10 @@ std::vector<Command> pipeline_spec_commands() {
   std::erase_if(creation, [](const Parameter& one) {
     return one.name != "--dry-run" && one.name != "--allow-duplicate-names";
   });
-  return {{"create", "Store a new pipeline", {"inlet pipelines create --json @shop.json"}, Parameters{json} + creation,
+  return {{"create",
+           "Store a new pipeline",
+           {"inlet pipelines create --json @shop.json"},
+           Parameters{json} + creation,
            create_pipeline},
           {"get", "Show a pipeline with its spec and its latest updates", {}, {id}, get_pipeline},
           {"update",
@@ -162,7 +171,11 @@ StoredPipeline named_pipeline(const Arguments& arguments, Context& context) {
 }
 
 Parameter switch_parameter(std::string name, std::string help) {
-  return {.name = std::move(name), .value = "BOOL", .help = std::move(help), .choices = {"true", "false"}, .optional = true};
+  return {.name = std::move(name),
+          .value = "BOOL",
+          .help = std::move(help),
+          .choices = {"true", "false"},
+          .optional = true};
 }
 
 std::optional<bool> read_switch(const Arguments& arguments, const std::string& name) {
@@ -190,11 +203,14 @@ void print_array(std::vector<Json> objects, const std::vector<std::string>& memb
 
 Json describe_pipeline(const StoredPipeline& pipeline, Context& context) {
   const std::vector<StoredUpdate> updates = fetch_updates(context.state, pipeline.id, latest_updates_max);
-  const std::string_view last = updates.empty() ? update_state::completed : std::string_view(updates[0].state);
+  const std::string_view last =
+      updates.empty() ? update_state::completed : std::string_view(updates[0].state);
   const bool is_idle = updates.empty() || updates[0].has_ended;
   Json json = Json::object({{"pipeline_id", pipeline.id},
                             {"name", pipeline.name},
-                            {"state", is_idle ? "IDLE" : last == update_state::stopping ? "STOPPING" : "RUNNING"},
+                            {"state", is_idle                          ? "IDLE"
+                                      : last == update_state::stopping ? "STOPPING"
+                                                                       : "RUNNING"},
                             {"health", last == update_state::failed ? "UNHEALTHY" : "HEALTHY"},
                             {"creator_user_name", pipeline.creator},
                             {"run_as_user_name", pipeline.creator},

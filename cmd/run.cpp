@@ -7,8 +7,9 @@ namespace inlet::cmd {
 namespace {
 
 int run(const Arguments& arguments, Context& context) {
-  JobOrder order{.adjust = [&](Job& job) { apply_task_options(arguments, job); },
-                 .request = {arguments.get("--cause").value_or("USER_ACTION"), arguments.has("--full-refresh")}};
+  JobOrder order{
+      .adjust = [&](Job& job) { apply_task_options(arguments, job); },
+      .request = {arguments.get("--cause").value_or("USER_ACTION"), arguments.has("--full-refresh")}};
   if (arguments.has("--continuous")) order.is_continuous = true;
   if (arguments.has("--table")) order.request.notes.set("refresh_selection", arguments.all("--table"));
   return run_job(arguments, context, order);
@@ -23,8 +24,9 @@ Command run_command() {
            "inlet run --control-table --control @ops --trigger Nightly"},
           job_parameters() + task_parameters() + run_parameters() +
               Parameters{{"--continuous", "", "keep loading what is new, until stopped"},
- {"--full-refresh", "", "load a pipeline's tables afresh, and lose their history"},
- {"--cause", "CAUSE", "what to record as an update's cause (default: USER_ACTION)", update_causes()}},
+                         {"--full-refresh", "", "load a pipeline's tables afresh, and lose their history"},
+                         {"--cause", "CAUSE", "what to record as an update's cause (default: USER_ACTION)",
+                          update_causes()}},
           run};
 }
 

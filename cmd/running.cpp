@@ -223,7 +223,8 @@ void limit_connections(const Arguments& arguments) {
   sql::set_limits(std::move(limits));
 }
 
-int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger, const RunWatcher& watcher) {
+int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger,
+            const RunWatcher& watcher) {
   RunOptions options = read_run_options(job, arguments);
   options.trigger = trigger;
   if (trigger.repeats()) check_repeatable(job, options);
@@ -254,8 +255,8 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
   const double started = steady_seconds();
   std::vector<TaskReport> reports;
   if (trigger.repeats()) {
-    reports = run.execute(cancel,
-                          [&](const TaskReport& report) { announce_batch(passed_on(report), context); });
+    reports =
+        run.execute(cancel, [&](const TaskReport& report) { announce_batch(passed_on(report), context); });
   } else {
     ProgressLine progress(run.progress());
     reports = run.execute(cancel, [&](const TaskReport& report) {

@@ -15,7 +15,8 @@ int run_unrecorded(JobSource source, const Arguments& arguments, Context& contex
   for (Task& task : job.tasks) {
     if (order.request.full_refresh) task.refresh.is_requested = task.refresh.discards_history = true;
   }
-  return execute(job, arguments, context, {order.is_continuous == true ? Trigger::Kind::continuous : Trigger::Kind::once});
+  return execute(job, arguments, context,
+                 {order.is_continuous == true ? Trigger::Kind::continuous : Trigger::Kind::once});
 }
 
 }  // namespace
@@ -33,13 +34,14 @@ int run_job(const Arguments& arguments, Context& context, const JobOrder& order)
     select_tables(job, arguments.all("--table"));
     order.adjust(job);
   };
-  if (const std::optional<int> code = try_update(source.pipelines[0], arguments, context, chosen)) return *code;
+  if (const std::optional<int> code = try_update(source.pipelines[0], arguments, context, chosen))
+    return *code;
   if (!order.runs_beside_update) return report_busy_pipeline(source.pipelines[0].record);
   return run_unrecorded(std::move(source), arguments, context, order);
 }
 
-std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Arguments& arguments, Context& context,
-                              const JobOrder& order) {
+std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Arguments& arguments,
+                              Context& context, const JobOrder& order) {
   Arguments options = arguments;
   int code = exit_done;
   const auto run = [&](const UpdateRun& one) {
@@ -49,13 +51,14 @@ std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Argument
     // The user's word was for the tables as they were at the start.
     options = options.with("--adopt", {}).with("--allow-duplicates", {});
   };
-  const UpdateEnd end = run_update(pipeline, order.request,
-                                   {context.state, context.connections, context.cancel, order.is_continuous,
-                                    order.on_begin, order.adjust, run,
-                                    [](const std::string& warning) { print_warning(warning); }});
+  const UpdateEnd end =
+      run_update(pipeline, order.request,
+                 {context.state, context.connections, context.cancel, order.is_continuous, order.on_begin,
+                  order.adjust, run, [](const std::string& warning) { print_warning(warning); }});
   if (end == UpdateEnd::busy) return std::nullopt;
   if (end == UpdateEnd::completed || end == UpdateEnd::failed) return code;
-  if (!context.cancel.is_cancelled()) print_note(fmt::format("pipeline {} has been stopped", quote(pipeline.record.name)));
+  if (!context.cancel.is_cancelled())
+    print_note(fmt::format("pipeline {} has been stopped", quote(pipeline.record.name)));
   return end == UpdateEnd::stopped ? exit_done : exit_failed;
 }
 

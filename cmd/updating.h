@@ -25,8 +25,8 @@ struct JobOrder {
 int run_job(const Arguments& arguments, Context& context, const JobOrder& order);
 
 /// `arguments` has run_parameters. Returns the exit code, or none if the pipeline has an update in progress.
-std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Arguments& arguments, Context& context,
-                              const JobOrder& order);
+std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Arguments& arguments,
+                              Context& context, const JobOrder& order);
 /// Says so, and returns the exit code.
 int report_busy_pipeline(const StoredPipeline& pipeline);
 

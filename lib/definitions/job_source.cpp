@@ -26,14 +26,16 @@ std::optional<Json> read_pipeline_document(const copyjob::DefinitionFile& file) 
   const auto has = [&](std::string_view word) { return text.find(word) != npos; };
   const bool is_meant = text.starts_with('{')
                             ? has("\"ingestion_definition\"") || has("\"gateway_definition\"")
-                            : has("_definition:") || has("bundle:") || file.path.ends_with(".yml") || file.path.ends_with(".yaml");
+                            : has("_definition:") || has("bundle:") || file.path.ends_with(".yml") ||
+                                  file.path.ends_with(".yaml");
   if (!is_meant || is_task_line(text)) return std::nullopt;
   return pipeline::parse_document(file.text, file.path);
 }
 
 JobSource read_bundle_source(const JobRequest& request, const std::string& text, StateFile& state,
                              const CancelToken& cancel) {
-  const pipeline::Bundle bundle = pipeline::read_bundle({request.name, request.target, request.variables, text}, cancel);
+  const pipeline::Bundle bundle =
+      pipeline::read_bundle({request.name, request.target, request.variables, text}, cancel);
   JobSource source{{request.name == "-" ? "stdin" : request.name, {}, bundle.warnings}};
   std::vector<StoredPipeline> records;
   std::vector<std::string> keys;
@@ -42,12 +44,16 @@ JobSource read_bundle_source(const JobRequest& request, const std::string& text,
   for (const StoredPipeline& record : records) {
     const bool ingests = record.spec.find("ingestion_definition") != nullptr;
     if (ingests) keys.push_back(record.name);
-    if (request.pipeline.empty() ? ingests : request.pipeline == record.name || request.pipeline == record.spec["name"].text())
+    if (request.pipeline.empty()
+            ? ingests
+            : request.pipeline == record.name || request.pipeline == record.spec["name"].text())
       source.pipelines.push_back(pipeline::open_pipeline(state, record, false, records));
   }
   if (!source.pipelines.empty()) return source;
-  if (keys.empty()) throw Error(ErrorKind::config, fmt::format("{} has no ingestion pipeline", quote(source.job.name)));
-  throw Error(ErrorKind::usage, fmt::format("{} has no pipeline {}", quote(source.job.name), quote(request.pipeline)),
+  if (keys.empty())
+    throw Error(ErrorKind::config, fmt::format("{} has no ingestion pipeline", quote(source.job.name)));
+  throw Error(ErrorKind::usage,
+              fmt::format("{} has no pipeline {}", quote(source.job.name), quote(request.pipeline)),
               "use one of " + join(keys, ", "));
 }
 
@@ -69,10 +75,12 @@ JobSource read_job_source(const JobRequest& request, StateFile& state, const Can
   }
   const copyjob::DefinitionFile file = copyjob::read_definition(name, cancel);
   const std::optional<Json> document = read_pipeline_document(file);
-  if (document && pipeline::is_bundle(*document)) return read_bundle_source(request, file.text, state, cancel);
+  if (document && pipeline::is_bundle(*document))
+    return read_bundle_source(request, file.text, state, cancel);
   refuse_bundle_options(request);
   if (!document) return {parse_job(file, name == "-" ? "stdin" : name)};
-  return {{file.path, {}}, {pipeline::open_pipeline(state, {"", file.path, pipeline::spec_in(*document)}, false)}};
+  return {{file.path, {}},
+          {pipeline::open_pipeline(state, {"", file.path, pipeline::spec_in(*document)}, false)}};
 }
 
 Job compile_job(JobSource source, const Connections& connections, const CancelToken& cancel) {

@@ -24,7 +24,8 @@ class ListFilter {
     try {
       if (!trim(text).empty()) test_.emplace(Predicate::parse(text), fields_);
     } catch (const Error& error) {
-      throw Error(ErrorKind::usage, "the filter is wrong: " + error.message(), fmt::format("write it as {}", example));
+      throw Error(ErrorKind::usage, "the filter is wrong: " + error.message(),
+                  fmt::format("write it as {}", example));
     }
   }
 
@@ -73,18 +74,24 @@ Json stamp_event(const StoredPipeline& pipeline, const std::string& update_id, c
   return json;
 }
 
-PipelineEvent progress_event(const std::string& update_id, std::string_view state, const std::optional<Error>& error) {
+PipelineEvent progress_event(const std::string& update_id, std::string_view state,
+                             const std::optional<Error>& error) {
   return {.type = "update_progress",
           .level = error ? "ERROR" : "INFO",
-          .message = fmt::format("Update {} is {}{}", update_id.substr(0, 6), state, error ? ": " + error->message() : "."),
+          .message = fmt::format("Update {} is {}{}", update_id.substr(0, 6), state,
+                                 error ? ": " + error->message() : "."),
           .details = Json::object({{"state", state}}),
           .error = error};
 }
 
-std::vector<Json> fetch_events(StateFile& state, const StoredPipeline& pipeline, std::string_view filter, size_t limit) {
-  const ListFilter wanted(
-      filter, {{"id", TypeId::string}, {"level", TypeId::string}, {"event_type", TypeId::string}, {"timestamp", TypeId::timestamp}},
-      "\"level in ('ERROR', 'WARN') AND timestamp > '2026-03-01T10:00:00Z'\"");
+std::vector<Json> fetch_events(StateFile& state, const StoredPipeline& pipeline, std::string_view filter,
+                               size_t limit) {
+  const ListFilter wanted(filter,
+                          {{"id", TypeId::string},
+                           {"level", TypeId::string},
+                           {"event_type", TypeId::string},
+                           {"timestamp", TypeId::timestamp}},
+                          "\"level in ('ERROR', 'WARN') AND timestamp > '2026-03-01T10:00:00Z'\"");
   std::vector<Json> events;
   visit_events(state, pipeline.id, [&](int64_t number, Json event) {
     event.set("sequence", Json::object({{"control_plane_seq_no", number}}));
@@ -96,9 +103,11 @@ std::vector<Json> fetch_events(StateFile& state, const StoredPipeline& pipeline,
 
 std::vector<StoredPipeline> fetch_matching_pipelines(StateFile& state, std::string_view filter) {
   // No ingestion pipeline has a notebook.
-  const ListFilter wanted(filter, {{"name", TypeId::string}, {"notebook", TypeId::string}}, "\"name LIKE '%shop%'\"");
+  const ListFilter wanted(filter, {{"name", TypeId::string}, {"notebook", TypeId::string}},
+                          "\"name LIKE '%shop%'\"");
   std::vector<StoredPipeline> pipelines = fetch_pipelines(state);
-  std::erase_if(pipelines, [&](const StoredPipeline& one) { return !wanted.takes(Json::object({{"name", one.name}})); });
+  std::erase_if(pipelines,
+                [&](const StoredPipeline& one) { return !wanted.takes(Json::object({{"name", one.name}})); });
   return pipelines;
 }
 

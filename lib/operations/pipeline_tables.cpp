@@ -63,7 +63,8 @@ void PipelineTables::save(const std::vector<std::string>& keys) {
   if (!saved.empty()) note_pipeline_tables(state_, id_, saved);
 }
 
-std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& tasks, const CancelToken& cancel) {
+std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& tasks,
+                                                   const CancelToken& cancel) {
   std::vector<std::string> keys;
   Job leaving{id_, {}};
   key_at_place_.clear();
@@ -104,8 +105,8 @@ std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& task
 
 void PipelineTables::note_report(const TaskReport& report) {
   const auto key = key_at_place_.find(report.destination);
-  const bool has_worked =
-      report.status == TaskStatus::loaded || report.status == TaskStatus::unchanged || report.rows_written > 0;
+  const bool has_worked = report.status == TaskStatus::loaded || report.status == TaskStatus::unchanged ||
+                          report.rows_written > 0;
   if (!has_worked || key == key_at_place_.end()) return;
   if (std::exchange(notes_.at(key->second).loaded_as, report.task) != report.task) save({key->second});
 }
@@ -134,7 +135,8 @@ std::map<std::string, std::string> PipelineTables::fetch_other_loaders() const {
   return loaders;
 }
 
-std::string PipelineTables::find_other_claim(const Note& note, const std::map<std::string, std::string>& loaders,
+std::string PipelineTables::find_other_claim(const Note& note,
+                                             const std::map<std::string, std::string>& loaders,
                                              const CancelToken& cancel) const {
   if (const auto other = loaders.find(note.place); other != loaders.end())
     return fmt::format("pipeline {} loads it too", quote(other->second));
@@ -144,11 +146,13 @@ std::string PipelineTables::find_other_claim(const Note& note, const std::map<st
   std::vector<std::string> tasks = sink->fetch_other_tasks();
   const bool has_position = !tasks.empty();
   for (const auto& [key, own] : notes_) {
-    if (const auto found = std::ranges::find(tasks, own.loaded_as); own.place == note.place && found != tasks.end())
+    if (const auto found = std::ranges::find(tasks, own.loaded_as);
+        own.place == note.place && found != tasks.end())
       tasks.erase(found);
   }
   if (!tasks.empty()) return fmt::format("{} loads it too", quote_all(tasks));
-  return has_position || note.task.read.method == ReadMethod::full ? "" : "it holds no position of this pipeline";
+  return has_position || note.task.read.method == ReadMethod::full ? ""
+                                                                   : "it holds no position of this pipeline";
 }
 
 std::vector<std::string> PipelineTables::drop_destinations(const CancelToken& cancel) {
@@ -162,7 +166,8 @@ std::vector<std::string> PipelineTables::drop_destinations(const CancelToken& ca
     } else if (!open_sink(table, cancel)->inspect(digest("")).exists) {
       continue;
     } else {
-      reason = note.loaded_as.empty() ? "this pipeline never loaded it" : find_other_claim(note, loaders, cancel);
+      reason =
+          note.loaded_as.empty() ? "this pipeline never loaded it" : find_other_claim(note, loaders, cancel);
     }
     if (!reason.empty()) {
       warnings.push_back(fmt::format("{} is kept: {}", quote(note.place), reason));

@@ -11,8 +11,8 @@
 
 namespace inlet {
 
-/// Every table that a stored pipeline has had, so that it can let go of those that leave, and of all when it is
-/// deleted. The calls that return strings return warnings. Not thread-safe.
+/// Every table that a stored pipeline has had, so that it can let go of those that leave, and of all when it
+/// is deleted. The calls that return strings return warnings. Not thread-safe.
 class PipelineTables {
  public:
   /// The arguments outlive it.

@@ -52,7 +52,8 @@ void require_no_dependants(StateFile& state, const StoredPipeline& gateway) {
     if (other.id != gateway.id && (named == gateway.id || named == gateway.name)) names.push_back(other.name);
   }
   if (names.empty() || gateway.spec.find("gateway_definition") == nullptr) return;
-  throw Error(ErrorKind::config, fmt::format("{} is the gateway of {}", quote(gateway.name), quote_all(names)),
+  throw Error(ErrorKind::config,
+              fmt::format("{} is the gateway of {}", quote(gateway.name), quote_all(names)),
               "delete those first");
 }
 
@@ -116,7 +117,8 @@ std::vector<std::string> delete_pipeline(StateFile& state, const Connections& co
       cancel.check();
       const std::string message = fmt::format("{}: {}", failed, error.message());
       const std::string hint = error.hint().empty() ? "" : error.hint() + "; or ";
-      if (!deletion.is_forced) throw Error(error.kind(), message, hint + "--force deletes the pipeline all the same");
+      if (!deletion.is_forced)
+        throw Error(error.kind(), message, hint + "--force deletes the pipeline all the same");
       warnings.push_back(message);
     }
   };
@@ -125,11 +127,14 @@ std::vector<std::string> delete_pipeline(StateFile& state, const Connections& co
     return std::vector<std::string>();
   });
   const std::optional<Lock> bar = bar_updates(state, pipeline.id);
-  if (!bar) throw Error(ErrorKind::config, fmt::format("pipeline {} is being deleted already", quote(pipeline.name)));
+  if (!bar)
+    throw Error(ErrorKind::config, fmt::format("pipeline {} is being deleted already", quote(pipeline.name)));
   stop_pipeline(state, pipeline, stop_seconds_max, cancel);
   PipelineTables tables(state, connections, pipeline.id);
-  attempt("the source may still keep its log for the pipeline", [&] { return tables.release_sources(cancel); });
-  if (deletion.cascades) attempt("not all tables are dropped", [&] { return tables.drop_destinations(cancel); });
+  attempt("the source may still keep its log for the pipeline",
+          [&] { return tables.release_sources(cancel); });
+  if (deletion.cascades)
+    attempt("not all tables are dropped", [&] { return tables.drop_destinations(cancel); });
   remove_pipeline(state, pipeline.id);
   return warnings;
 }

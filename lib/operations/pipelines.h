@@ -32,8 +32,8 @@ PipelineEdit check_changed_pipeline(const StoredPipeline& stored, const Json& sp
 /// Belongs in a WriteTransaction. A continuous update that is running starts again by itself.
 void save_pipeline(sqlite::Database& database, const PipelineEdit& edit);
 
-/// Asks the pipeline's update to stop, if it has one. Throws if that has not ended within `wait_seconds`, unless
-/// that is none.
+/// Asks the pipeline's update to stop, if it has one. Throws if that has not ended within `wait_seconds`,
+/// unless that is none.
 void stop_pipeline(StateFile& state, const StoredPipeline& pipeline, std::optional<double> wait_seconds,
                    const CancelToken& cancel);
 

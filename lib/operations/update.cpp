@@ -62,12 +62,13 @@ class PipelineUpdate {
 
   /// Leaves the record open if there is an `edit`.
   UpdateEnd run() {
-    log_.add({"create_update", "INFO", fmt::format("Update {} started by {}.", id_.substr(0, 6), request_.cause),
-              to_json(request_)});
+    log_.add({"create_update", "INFO",
+              fmt::format("Update {} started by {}.", id_.substr(0, 6), request_.cause), to_json(request_)});
     log_.add(progress_event(id_, update_state::initializing));
     CancelToken ended;
     std::optional<Error> thrown;
-    run_with_helpers(ended, [&] { thrown = try_load(); }, {[&] { watch(ended); }, [&] { keep_notifying(ended); }});
+    run_with_helpers(ended, [&] { thrown = try_load(); },
+                     {[&] { watch(ended); }, [&] { keep_notifying(ended); }});
     if (cancel_.is_cancelled()) {
       finish(update_state::canceled, std::nullopt);
       return is_continuous_ ? UpdateEnd::stopped : UpdateEnd::canceled;
@@ -108,7 +109,8 @@ class PipelineUpdate {
         if (record_->is_asked_to_stop()) cancel_.cancel();
         if (is_continuous_) look_for_edit(seen);
       } catch (const Error& error) {
-        if (!std::exchange(has_warned, true)) host_.warn("the state file fails the update's record: " + error.message());
+        if (!std::exchange(has_warned, true))
+          host_.warn("the state file fails the update's record: " + error.message());
       }
     }
   }
@@ -124,7 +126,8 @@ class PipelineUpdate {
 
   void notify(const PipelineOutcome& outcome) {
     if (request_.validate_only) return;
-    for (const std::string& warning : notify_outcome(pipeline_.record.spec, outcome, host_.connections, cancel_))
+    for (const std::string& warning :
+         notify_outcome(pipeline_.record.spec, outcome, host_.connections, cancel_))
       warn(warning);
   }
 
@@ -162,7 +165,8 @@ class PipelineUpdate {
         return pipeline::compile(pipeline_, host_.connections, cancel_);
       } catch (const Error& error) {
         if (!error.retryable() || (!is_continuous_ && attempt == pipeline_.spec.retries)) throw;
-        if (attempt <= pipeline_.spec.retries) warn(fmt::format("attempt {} failed: {}", attempt + 1, error.message()));
+        if (attempt <= pipeline_.spec.retries)
+          warn(fmt::format("attempt {} failed: {}", attempt + 1, error.message()));
       }
       cancel_.sleep(back_off_seconds(attempt));
     }
@@ -239,14 +243,16 @@ class PipelineUpdate {
     try {
       if (tables_) tables_->note_report(report);
     } catch (const Error& error) {
-      warn(fmt::format("{} is not noted as the pipeline's table: {}", quote(report.destination), error.message()));
+      warn(fmt::format("{} is not noted as the pipeline's table: {}", quote(report.destination),
+                       error.message()));
     }
   }
 
   /// Ends the round if it finds some.
   std::optional<Job> await_other_tables(const Job& whole, CancelToken& round) {
     const pipeline::Spec& spec = pipeline_.spec;
-    if (!is_continuous_ || std::ranges::count(spec.objects, pipeline::Object::Kind::schema, &pipeline::Object::kind) == 0)
+    if (!is_continuous_ ||
+        std::ranges::count(spec.objects, pipeline::Object::Kind::schema, &pipeline::Object::kind) == 0)
       return std::nullopt;
     std::string last_fault;
     while (pause_unless_cancelled(round, spec.discovery_seconds)) {

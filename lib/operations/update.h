@@ -52,8 +52,8 @@ enum class UpdateEnd {
 };
 
 /// Loads a pipeline's tables, and sends its notifications. A stored pipeline's update is recorded with its
-/// events, can be stopped by other processes, and if it is continuous, gives way to a new one when the spec is
-/// edited. Throws what fails the update as a whole, after recording it.
+/// events, can be stopped by other processes, and if it is continuous, gives way to a new one when the spec
+/// is edited. Throws what fails the update as a whole, after recording it.
 UpdateEnd run_update(pipeline::Pipeline pipeline, UpdateRequest request, const UpdateHost& host);
 
 }  // namespace inlet

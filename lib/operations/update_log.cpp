@@ -63,7 +63,8 @@ void UpdateLog::tell_rows(Flow& flow) {
   const bool has_ended = !is_continuous_ && !flow.error;
   Json details = Json::object({{"status", has_ended ? "COMPLETED" : "RUNNING"},
                                {"metrics", Json::object({{"num_output_rows", report.rows_written}})}});
-  if (report.rows_rejected > 0) details.set("data_quality", Json::object({{"dropped_records", report.rows_rejected}}));
+  if (report.rows_rejected > 0)
+    details.set("data_quality", Json::object({{"dropped_records", report.rows_rejected}}));
   if (report.position) details.set("position", report.position);
   add_locked({"flow_progress", "INFO",
               fmt::format("Flow '{}' {}, with {}.", flow.name, has_ended ? "has COMPLETED" : "is RUNNING",
@@ -116,7 +117,8 @@ void UpdateLog::flush(UpdateRecord* record, bool has_ended) {
   for (auto& [place, flow] : flows_) {
     if (has_ended || (flow.told_at && steady_seconds() >= *flow.told_at + metrics_seconds)) tell_rows(flow);
   }
-  if (record != nullptr && !unwritten_.empty()) record->add_events(unwritten_, is_continuous_ ? events_kept_max : 0);
+  if (record != nullptr && !unwritten_.empty())
+    record->add_events(unwritten_, is_continuous_ ? events_kept_max : 0);
   unwritten_.clear();
 }
 
@@ -135,8 +137,9 @@ std::optional<Error> UpdateLog::failure() const {
     if (worst == nullptr || (worst->error->retryable() && !flow.error->retryable())) worst = &flow;
   }
   if (worst == nullptr) return std::nullopt;
-  return worst->error->within(failed == 1 ? quote(worst->name)
-                                          : fmt::format("{} tables failed, among them {}", failed, quote(worst->name)));
+  return worst->error->within(
+      failed == 1 ? quote(worst->name)
+                  : fmt::format("{} tables failed, among them {}", failed, quote(worst->name)));
 }
 
 }  // namespace inlet

@@ -17,14 +17,20 @@ constexpr std::pair<const char*, SelectionMember> selection_keys[] = {
 
 // Not by the source's name: one table may go to two destinations, and a full refresh loses history.
 bool names_destination(std::string_view name, const Task& task) {
-  return ("." + to_string(pipeline::destination_path(task))).ends_with("." + to_lower(replace_all(name, "`", "")));
+  return ("." + to_string(pipeline::destination_path(task)))
+      .ends_with("." + to_lower(replace_all(name, "`", "")));
 }
 
 }  // namespace
 
 std::vector<std::string> update_causes() {
-  return {"API_CALL",      "USER_ACTION",     "JOB_TASK", "RETRY_ON_FAILURE",
-          "SCHEMA_CHANGE", "SERVICE_UPGRADE", "INFRASTRUCTURE_MAINTENANCE"};
+  return {"API_CALL",
+          "USER_ACTION",
+          "JOB_TASK",
+          "RETRY_ON_FAILURE",
+          "SCHEMA_CHANGE",
+          "SERVICE_UPGRADE",
+          "INFRASTRUCTURE_MAINTENANCE"};
 }
 
 UpdateRequest read_update_request(const Json& body) {
@@ -32,7 +38,8 @@ UpdateRequest read_update_request(const Json& body) {
   const Node root = definition.root();
   UpdateRequest request{.full_refresh = pipeline::read_flag(root["full_refresh"]).value_or(false),
                         .validate_only = pipeline::read_flag(root["validate_only"]).value_or(false)};
-  if (std::string cause = root["cause"].one_of(update_causes()); !cause.empty()) request.cause = std::move(cause);
+  if (std::string cause = root["cause"].one_of(update_causes()); !cause.empty())
+    request.cause = std::move(cause);
   for (const auto& [key, member] : selection_keys) request.*member = pipeline::read_names(root[key]);
   root["parameters"].skip();
   std::vector<std::string> faults;
@@ -55,7 +62,8 @@ Json to_json(const UpdateRequest& request) {
 }
 
 bool selects(const std::vector<std::string>& selection, const Task& task) {
-  return std::ranges::any_of(selection, [&](const std::string& name) { return names_destination(name, task); });
+  return std::ranges::any_of(selection,
+                             [&](const std::string& name) { return names_destination(name, task); });
 }
 
 void check_selections(const UpdateRequest& request, const Job& job) {
@@ -69,11 +77,13 @@ void check_selections(const UpdateRequest& request, const Job& job) {
       }
       if (meant.size() == 1) continue;
       if (!meant.empty()) {
-        throw Error(ErrorKind::config, fmt::format("{} in {} may be any of {}", quote(name), key, quote_all(meant)),
+        throw Error(ErrorKind::config,
+                    fmt::format("{} in {} may be any of {}", quote(name), key, quote_all(meant)),
                     "give the whole name");
       }
       const std::optional<std::string> near = nearest(name, tables);
-      throw Error(ErrorKind::config, fmt::format("{} in {} is no destination table of the pipeline", quote(name), key),
+      throw Error(ErrorKind::config,
+                  fmt::format("{} in {} is no destination table of the pipeline", quote(name), key),
                   near ? fmt::format("did you mean {}?", quote(*near)) : "`inlet plan` lists its tasks");
     }
   }
@@ -82,7 +92,8 @@ void check_selections(const UpdateRequest& request, const Job& job) {
 void keep_selected(const UpdateRequest& request, Job& job) {
   if (request.refresh_selection.empty() && request.full_refresh_selection.empty()) return;
   keep_tasks(job, [&](const Task& task) {
-    return std::ranges::any_of(selection_keys, [&](const auto& key) { return selects(request.*key.second, task); });
+    return std::ranges::any_of(selection_keys,
+                               [&](const auto& key) { return selects(request.*key.second, task); });
   });
 }
 

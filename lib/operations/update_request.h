@@ -21,8 +21,8 @@ struct UpdateRequest {
 
 std::vector<std::string> update_causes();
 
-/// The body of `start-update`. Throws one error that lists every fault; an unknown key is one, since it may be a
-/// selection that is misspelled.
+/// The body of `start-update`. Throws one error that lists every fault; an unknown key is one, since it may
+/// be a selection that is misspelled.
 UpdateRequest read_update_request(const Json& body);
 /// Without what is false or empty.
 Json to_json(const UpdateRequest& request);

@@ -105,7 +105,8 @@ void note_pipeline_tables(StateFile& state, const std::string& id, const std::ve
 std::vector<Json::Member> fetch_pipeline_tables(StateFile& state, const std::string& id) {
   const StateFile::Access database = state.read();
   std::vector<Json::Member> notes;
-  for (auto row = database->prepare("SELECT key, note FROM pipeline_tables WHERE pipeline = ?", id); row.step();)
+  for (auto row = database->prepare("SELECT key, note FROM pipeline_tables WHERE pipeline = ?", id);
+       row.step();)
     notes.emplace_back(row.text(0), Json::parse(row.text(1)));
   return notes;
 }

@@ -23,24 +23,25 @@ bool is_update_stopping(sqlite::Database& database, const std::string& id) {
 }
 
 void close_update(sqlite::Database& database, const std::string& id, std::string_view state) {
-  database.run("UPDATE pipeline_updates SET state = ?, ended = ? WHERE id = ?", state, format_instant(now_micros()),
-               id);
+  database.run("UPDATE pipeline_updates SET state = ?, ended = ? WHERE id = ?", state,
+               format_instant(now_micros()), id);
 }
 
 void insert_event(sqlite::Database& database, const std::string& pipeline,
                   const std::optional<std::string>& update, const Json& event) {
-  database.run("INSERT INTO pipeline_events (pipeline, update_id, created, event) VALUES (?, ?, ?, ?)", pipeline,
-               update, format_instant(now_micros()), event.dump());
+  database.run("INSERT INTO pipeline_events (pipeline, update_id, created, event) VALUES (?, ?, ?, ?)",
+               pipeline, update, format_instant(now_micros()), event.dump());
 }
 
 template <class... Values>
 std::vector<StoredUpdate> select_updates(StateFile& state, std::string_view rest, const Values&... values) {
   const StateFile::Access database = state.read();
   std::vector<StoredUpdate> updates;
-  for (sqlite::Statement row = database->prepare(
-           fmt::format("SELECT number, id, created, state, ended, request FROM pipeline_updates WHERE pipeline = ? AND {}",
-                       rest),
-           values...);
+  for (sqlite::Statement row =
+           database->prepare(fmt::format("SELECT number, id, created, state, ended, request FROM "
+                                         "pipeline_updates WHERE pipeline = ? AND {}",
+                                         rest),
+                             values...);
        row.step();) {
     ParsedTimestamp created;
     parse_timestamp(row.text(2), created);
@@ -55,16 +56,19 @@ std::vector<StoredUpdate> select_updates(StateFile& state, std::string_view rest
 std::optional<UpdateRecord> UpdateRecord::insert(StateFile& state, sqlite::Database& database,
                                                  const StoredPipeline& pipeline, const std::string& id,
                                                  const Json& request) {
-  if (fetch_open_update(database, pipeline.id) || Lock::is_held(state.lock_file(), deletion_lock(pipeline.id)))
+  if (fetch_open_update(database, pipeline.id) ||
+      Lock::is_held(state.lock_file(), deletion_lock(pipeline.id)))
     return std::nullopt;
   if (!database.prepare("SELECT 1 FROM pipelines WHERE id = ?", pipeline.id).step())
     throw Error(ErrorKind::config, fmt::format("pipeline {} has been deleted", quote(pipeline.name)));
   // Taken before the row shows, or another process would think the update dead.
   std::optional<Lock> lock = Lock::try_acquire(state.lock_file(), update_lock(id));
   if (!lock) return std::nullopt;
-  database.run("INSERT INTO pipeline_updates (pipeline, id, created, state, request, config) VALUES (?, ?, ?, ?, ?, ?)",
-               pipeline.id, id, format_instant(now_micros()), update_state::initializing, request.dump(),
-               pipeline.spec.dump());
+  database.run(
+      "INSERT INTO pipeline_updates (pipeline, id, created, state, request, config) VALUES (?, ?, ?, ?, ?, "
+      "?)",
+      pipeline.id, id, format_instant(now_micros()), update_state::initializing, request.dump(),
+      pipeline.spec.dump());
   return UpdateRecord(state, pipeline.id, id, std::move(*lock));
 }
 
@@ -89,8 +93,8 @@ std::optional<UpdateRecord> UpdateRecord::hand_over(const StoredPipeline& pipeli
 }
 
 void UpdateRecord::set_running() {
-  state_->write()->run("UPDATE pipeline_updates SET state = ? WHERE id = ? AND state = ?", update_state::running, id_,
-                       update_state::initializing);
+  state_->write()->run("UPDATE pipeline_updates SET state = ? WHERE id = ? AND state = ?",
+                       update_state::running, id_, update_state::initializing);
 }
 
 bool UpdateRecord::is_asked_to_stop() const { return is_update_stopping(*state_->read(), id_); }
@@ -135,15 +139,18 @@ std::optional<Lock> bar_updates(StateFile& state, const std::string& pipeline) {
   return Lock::try_acquire(state.lock_file(), deletion_lock(pipeline));
 }
 
-std::vector<StoredUpdate> fetch_updates(StateFile& state, const std::string& pipeline, size_t limit, int64_t before) {
+std::vector<StoredUpdate> fetch_updates(StateFile& state, const std::string& pipeline, size_t limit,
+                                        int64_t before) {
   return select_updates(state, "number < ? ORDER BY number DESC LIMIT ?", pipeline, before, limit);
 }
 
-std::vector<StoredUpdate> fetch_updates_from(StateFile& state, const std::string& pipeline, size_t limit, int64_t number) {
+std::vector<StoredUpdate> fetch_updates_from(StateFile& state, const std::string& pipeline, size_t limit,
+                                             int64_t number) {
   return select_updates(state, "number >= ? ORDER BY number LIMIT ?", pipeline, number, limit);
 }
 
-std::optional<StoredUpdate> find_update(StateFile& state, const std::string& pipeline, const std::string& id) {
+std::optional<StoredUpdate> find_update(StateFile& state, const std::string& pipeline,
+                                        const std::string& id) {
   const std::vector<StoredUpdate> found = select_updates(state, "id = ?", pipeline, id);
   return found.empty() ? std::nullopt : std::optional(found[0]);
 }

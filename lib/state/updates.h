@@ -40,8 +40,8 @@ using EndEvent = std::function<Json(const std::string& update_id)>;
 class UpdateRecord {
  public:
   /// None if the pipeline has an update that has not ended, or is being deleted.
-  static std::optional<UpdateRecord> begin(StateFile& state, const StoredPipeline& pipeline, const std::string& id,
-                                           const Json& request);
+  static std::optional<UpdateRecord> begin(StateFile& state, const StoredPipeline& pipeline,
+                                           const std::string& id, const Json& request);
 
   /// Does not undo a request to stop.
   void set_running();
@@ -51,7 +51,8 @@ class UpdateRecord {
   void end(std::string_view state);
   /// Ends this one as canceled and begins the next, leaving no moment without an update. None if it has been
   /// asked to stop.
-  std::optional<UpdateRecord> hand_over(const StoredPipeline& pipeline, const std::string& id, const Json& request);
+  std::optional<UpdateRecord> hand_over(const StoredPipeline& pipeline, const std::string& id,
+                                        const Json& request);
 
  private:
   UpdateRecord(StateFile& state, std::string pipeline, std::string id, Lock lock)
@@ -78,7 +79,8 @@ std::optional<Lock> bar_updates(StateFile& state, const std::string& pipeline);
 std::vector<StoredUpdate> fetch_updates(StateFile& state, const std::string& pipeline, size_t limit,
                                         int64_t before = INT64_MAX);
 /// The same of those with this number or a higher one, oldest first.
-std::vector<StoredUpdate> fetch_updates_from(StateFile& state, const std::string& pipeline, size_t limit, int64_t number);
+std::vector<StoredUpdate> fetch_updates_from(StateFile& state, const std::string& pipeline, size_t limit,
+                                             int64_t number);
 std::optional<StoredUpdate> find_update(StateFile& state, const std::string& pipeline, const std::string& id);
 /// The spec that the update ran.
 Json fetch_update_spec(StateFile& state, const std::string& id);

@@ -37,7 +37,8 @@ Options read_file_options(const Node& node) {
       return true;
     }
     if (lists_name({"badRecordsPath", "cloudFiles.cleanSource.moveDestination"}, name))
-      node[name].refuse(fmt::format("{} is not supported in a pipeline, which names no local path", quote(name)));
+      node[name].refuse(
+          fmt::format("{} is not supported in a pipeline, which names no local path", quote(name)));
     return false;
   });
   return options;

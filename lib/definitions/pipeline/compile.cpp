@@ -37,9 +37,11 @@ void apply_settings(const TableSettings& settings, Task& task) {
   task.read.filter = settings.row_filter;
   task.read.deleted_when = settings.deletion_condition;
   if (has_cursor) task.read.key_sync_seconds = settings.hard_deletion_seconds;
-  for (const std::string& column : settings.include_columns) task.columns.push_back({column, "", std::nullopt});
+  for (const std::string& column : settings.include_columns)
+    task.columns.push_back({column, "", std::nullopt});
   task.excluded = settings.exclude_columns;
-  for (const auto& [key, value] : settings.table_properties) task.destination.options["property." + key] = value;
+  for (const auto& [key, value] : settings.table_properties)
+    task.destination.options["property." + key] = value;
   if (settings.refreshes_itself && task.read.method != ReadMethod::full)
     task.refresh.automatic_after_hours = settings.refresh_after_hours;
 }
@@ -47,7 +49,10 @@ void apply_settings(const TableSettings& settings, Task& task) {
 class SpecCompiler {
  public:
   SpecCompiler(const Pipeline& pipeline, const Connections& connections, const CancelToken& cancel)
-      : spec_(pipeline.spec), connections_(connections), cancel_(cancel), job_{spec_.name, {}, spec_.warnings} {}
+      : spec_(pipeline.spec),
+        connections_(connections),
+        cancel_(cancel),
+        job_{spec_.name, {}, spec_.warnings} {}
 
   Job run() {
     if (std::ranges::count(spec_.objects, Object::Kind::schema, &Object::kind) > 0) require_connections();
@@ -92,8 +97,8 @@ class SpecCompiler {
       return;
     if (catalogs.size() > 1) {
       throw Error(ErrorKind::config,
-                  fmt::format("connection {} leads to one database, and the objects name {}", quote(spec_.connection),
-                              quote_all({catalogs.begin(), catalogs.end()})),
+                  fmt::format("connection {} leads to one database, and the objects name {}",
+                              quote(spec_.connection), quote_all({catalogs.begin(), catalogs.end()})),
                   "take the database out of the connection's URL, or make a pipeline for each");
     }
     if (url.find("://") == npos || to_lower(percent_decode(url)).find(*catalogs.begin()) != npos) return;
@@ -102,7 +107,8 @@ class SpecCompiler {
   }
 
   /// An exact spelling beats those that differ by case.
-  bool has_own_entry(const Object& schema, const std::string& table, const std::set<std::string>& offered) const {
+  bool has_own_entry(const Object& schema, const std::string& table,
+                     const std::set<std::string>& offered) const {
     return std::ranges::any_of(spec_.objects, [&](const Object& other) {
       const std::string& named = other.source.table;
       return other.kind == Object::Kind::table && equals_ignoring_case(named, table) &&
@@ -114,8 +120,9 @@ class SpecCompiler {
     std::vector<TableName> names = fetch_tables(connections_.resolve(source_of(schema)), cancel_);
     const bool is_exact = std::ranges::count(names, schema.source.schema, &TableName::schema) > 0;
     std::erase_if(names, [&](const TableName& name) {
-      return name.is_view || (is_exact ? name.schema != schema.source.schema
-                                       : !name.schema.empty() && !equals_ignoring_case(name.schema, schema.source.schema));
+      return name.is_view ||
+             (is_exact ? name.schema != schema.source.schema
+                       : !name.schema.empty() && !equals_ignoring_case(name.schema, schema.source.schema));
     });
     if (names.empty()) {
       job_.warnings.push_back(
@@ -169,8 +176,10 @@ class SpecCompiler {
 
   Task& add(const Object& object, Task task) {
     const TablePath& path = object.destination;
-    task.destination = {
-        .location = connection_location(path.catalog), .schema = path.schema, .table = path.table, .lake = true};
+    task.destination = {.location = connection_location(path.catalog),
+                        .schema = path.schema,
+                        .table = path.table,
+                        .lake = true};
     apply_settings(object.settings, task);
     task.policy.retries = spec_.retries;
     task.refresh.window = spec_.refresh_window;
@@ -181,7 +190,8 @@ class SpecCompiler {
     }
     if (const auto [earlier, is_first] = loaders_.emplace(place, label_of(task)); !is_first) {
       throw Error(ErrorKind::config,
-                  fmt::format("{} and {} would both go to {}", quote(earlier->second), quote(label_of(task)), quote(place)),
+                  fmt::format("{} and {} would both go to {}", quote(earlier->second), quote(label_of(task)),
+                              quote(place)),
                   "give one of them a `table` object with a destination_table");
     }
     return job_.tasks.emplace_back(std::move(task));
@@ -198,14 +208,15 @@ class SpecCompiler {
 /// With no gateway of that id, a connection may have it as its name.
 void take_gateway(StateFile& state, std::span<const StoredPipeline> siblings, Spec& spec) {
   const auto sibling = std::ranges::find(siblings, spec.gateway, &StoredPipeline::id);
-  const std::optional<StoredPipeline> found = sibling != siblings.end() ? *sibling : find_pipeline(state, spec.gateway);
+  const std::optional<StoredPipeline> found =
+      sibling != siblings.end() ? *sibling : find_pipeline(state, spec.gateway);
   spec.connection = spec.gateway;
   if (!found) return;
   const Spec gateway = read_spec(found->spec, found->name);
   if (gateway.method != Method::gateway) {
     throw Error(ErrorKind::config,
-                fmt::format("the ingestion_gateway_id of {} is that of {}, which is no gateway", quote(spec.name),
-                            quote(found->name)));
+                fmt::format("the ingestion_gateway_id of {} is that of {}, which is no gateway",
+                            quote(spec.name), quote(found->name)));
   }
   spec.connection = gateway.connection;
   spec.database = gateway.database;
@@ -217,7 +228,8 @@ Pipeline open_pipeline(StateFile& state, StoredPipeline record, bool is_stored,
                        std::span<const StoredPipeline> siblings) {
   Spec spec = read_spec(record.spec, record.name);
   if (spec.method == Method::gateway) {
-    throw Error(ErrorKind::unsupported, fmt::format("{} is a gateway, which inlet does not run", quote(spec.name)),
+    throw Error(ErrorKind::unsupported,
+                fmt::format("{} is a gateway, which inlet does not run", quote(spec.name)),
                 "start its ingestion pipelines: they read the source's log themselves");
   }
   if (!spec.gateway.empty()) take_gateway(state, siblings, spec);
@@ -230,7 +242,8 @@ Job compile(const Pipeline& pipeline, const Connections& connections, const Canc
 }
 
 TablePath destination_path(const Task& task) {
-  return {percent_decode(task.destination.location.substr(1)), task.destination.schema, task.destination.table};
+  return {percent_decode(task.destination.location.substr(1)), task.destination.schema,
+          task.destination.table};
 }
 
 }  // namespace inlet::pipeline

@@ -19,8 +19,8 @@ struct Pipeline {
   Spec spec = {};
 };
 
-/// Reads the spec and finds its gateway, among `siblings` or else in the state file. Throws for a pipeline that
-/// is a gateway itself.
+/// Reads the spec and finds its gateway, among `siblings` or else in the state file. Throws for a pipeline
+/// that is a gateway itself.
 Pipeline open_pipeline(StateFile& state, StoredPipeline record, bool is_stored,
                        std::span<const StoredPipeline> siblings = {});
 

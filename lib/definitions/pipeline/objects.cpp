@@ -25,7 +25,8 @@ TablePath read_destination(const Node& object, Object::Kind kind) {
     return {};
   }
   const auto part = [](const Node& node) { return checked_part(node, node.scalar()); };
-  TablePath path{part(object["destination_catalog"].required()), part(object["destination_schema"].required()), ""};
+  TablePath path{part(object["destination_catalog"].required()),
+                 part(object["destination_schema"].required()), ""};
   if (kind == Object::Kind::table) path.table = part(object["destination_table"]);
   if (kind == Object::Kind::autoload) path.table = part(object["destination_table"].required());
   return path;
@@ -38,7 +39,8 @@ TablePath read_source_path(const Node& object, Object::Kind kind, Method method)
                  (kind == Object::Kind::schema ? schema.required() : schema).scalar(), ""};
   const Node options = object["connector_options"];
   if (options.json().is_object() && !options.json().members().empty()) {
-    options.refuse(fmt::format("the connector of {} is not supported", quote(options.json().members()[0].first)));
+    options.refuse(
+        fmt::format("the connector of {} is not supported", quote(options.json().members()[0].first)));
     object["source_table"].skip();
   } else if (kind == Object::Kind::table) {
     path.table = object["source_table"].required().scalar();
@@ -93,15 +95,18 @@ class ObjectReader {
   }
 
   void check_full_load(const Node& node, const Object& object) const {
-    if (spec_.method == Method::capture || spec_.is_salesforce || object.source.schema == salesforce_schema) return;
+    if (spec_.method == Method::capture || spec_.is_salesforce || object.source.schema == salesforce_schema)
+      return;
     if (spec_.is_continuous) {
       node.error("a continuous pipeline needs 'cursor_columns' for each table, or connector_type CDC");
     } else if (!object.settings.deletion_condition.empty()) {
-      node.error("'deletion_condition' needs 'cursor_columns'; without one, leave rows out with 'row_filter'");
+      node.error(
+          "'deletion_condition' needs 'cursor_columns'; without one, leave rows out with 'row_filter'");
     } else if (object.settings.scd == Scd::type_2) {
       node.warn("with no 'cursor_columns', each update reads the whole table, and misses deleted rows");
     } else {
-      node.warn("with no 'cursor_columns', each update reads the whole table and replaces the destination's rows");
+      node.warn(
+          "with no 'cursor_columns', each update reads the whole table and replaces the destination's rows");
     }
   }
 
@@ -122,7 +127,8 @@ class ObjectReader {
     check_settings(node, object.settings);
     const std::string destination = to_string(object.destination);
     if (!object.destination.table.empty() && !destinations_.insert(destination).second)
-      node.error(fmt::format("another object goes to {}; give one a 'destination_table'", quote(destination)));
+      node.error(
+          fmt::format("another object goes to {}; give one a 'destination_table'", quote(destination)));
     objects_.push_back(std::move(object));
   }
 

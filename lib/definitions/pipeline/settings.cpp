@@ -117,7 +117,8 @@ void check_settings(const Node& object, const TableSettings& settings) {
   };
   if (settings.scd == Scd::append_only) {
     if (!settings.deletion_condition.empty() || settings.hard_deletion_seconds)
-      object.error("an APPEND_ONLY table deletes no rows, so it takes no 'deletion_condition' or hard deletes");
+      object.error(
+          "an APPEND_ONLY table deletes no rows, so it takes no 'deletion_condition' or hard deletes");
     return;
   }
   require_copied(settings.primary_keys, "primary_keys");

@@ -10,7 +10,7 @@
 #include "columns/predicate.h"
 #include "definitions/pipeline/objects.h"
 #include "definitions/pipeline/values.h"
-#include "definitions/schedule/cron.h"
+#include "definitions/schedule/timing.h"
 #include "definitions/syntax.h"
 
 namespace inlet::pipeline {
@@ -24,10 +24,10 @@ void pass_over_service_settings(const Node& root) {
   for (const std::string_view key :
        split("catalog schema target channel edition storage root_path budget_policy_id usage_policy_id", ' '))
     root[key].scalar();
-  for (const std::string_view key : split(
-           "parameters tags clusters environment filters deployment event_log run_as restart_window permissions "
-           "lifecycle",
-           ' '))
+  for (const std::string_view key : split("parameters tags clusters environment filters deployment event_log "
+                                          "run_as restart_window permissions "
+                                          "lifecycle",
+                                          ' '))
     root[key].skip();
   if (const Node libraries = root["libraries"]; !libraries.items().empty())
     libraries.refuse("'libraries' of SQL or Python are not supported: inlet runs ingestion pipelines");
@@ -44,7 +44,8 @@ void read_edit_settings(const Node& root, Spec& spec) {
   const std::string digits = expected.scalar();
   const char* end = digits.data() + digits.size();
   int64_t millis = 0;
-  if (std::from_chars(digits.data(), end, millis).ptr != end) expected.error("expected milliseconds since 1970");
+  if (std::from_chars(digits.data(), end, millis).ptr != end)
+    expected.error("expected milliseconds since 1970");
   if (millis != 0) spec.expected_last_modified = millis;
 }
 
@@ -84,12 +85,12 @@ void check_trigger(const Node& trigger) {
   trigger["manual"].skip();
   const Node cron = trigger["cron"];
   if (!cron.exists()) return;
-  read_zone(cron["timezone_id"]);
+  const std::string zone = cron["timezone_id"].text();
   const Node expression = cron["quartz_cron_schedule"].required();
   try {
-    if (!expression.text().empty()) schedule::Cron::parse(expression.text());
+    if (!expression.text().empty()) schedule::cron_timing(expression.text(), zone);
   } catch (const Error& error) {
-    report_error(expression, error);
+    report_error(cron, error);
   }
 }
 
@@ -111,7 +112,8 @@ std::vector<SourceSlot> read_slots(const Node& list, Method method) {
   for (const Node& entry : list.items()) {
     const Node catalog = entry["catalog"];
     const Node slot = catalog["postgres"]["slot_config"];
-    slots.push_back({catalog["source_catalog"].scalar(), {slot["slot_name"].text(), slot["publication_name"].text()}});
+    slots.push_back(
+        {catalog["source_catalog"].scalar(), {slot["slot_name"].text(), slot["publication_name"].text()}});
     if (slot.exists() && method != Method::capture) slot.warn("this has no effect on a query-based pipeline");
   }
   return slots;
@@ -135,9 +137,9 @@ void read_method(const Node& definition, Spec& spec) {
   const bool is_foreign = read_flag(definition["ingest_from_uc_foreign_catalog"]).value_or(false);
   spec.connection = definition["connection_name"].scalar();
   spec.gateway = definition["ingestion_gateway_id"].scalar();
-  spec.method = is_foreign                                ? Method::foreign_catalog
+  spec.method = is_foreign                               ? Method::foreign_catalog
                 : !spec.gateway.empty() || kind == "CDC" ? Method::capture
-                                                          : Method::query;
+                                                         : Method::query;
   if (!kind.empty() && (kind == "CDC") != (spec.method == Method::capture))
     type.error(is_foreign ? "a foreign catalog is read by queries" : "a gateway captures changes");
 }
@@ -155,7 +157,8 @@ void read_ingestion(const Node& definition, Spec& spec) {
                       (spec.method == Method::foreign_catalog ? 1 : 0);
   const bool has_tables = std::ranges::any_of(spec.objects, [](const Object& one) { return !one.files; });
   if (sources > 1 || (sources == 0 && has_tables))
-    definition.error("expected one of 'connection_name', 'ingestion_gateway_id' and 'ingest_from_uc_foreign_catalog'");
+    definition.error(
+        "expected one of 'connection_name', 'ingestion_gateway_id' and 'ingest_from_uc_foreign_catalog'");
 }
 
 void read_gateway(const Node& definition, Spec& spec) {
@@ -204,11 +207,13 @@ Json parse_document(const std::string& text, const std::string& origin) {
   for (const SyntaxFault& fault : mend_json(text).faults)
     faults.push_back(fmt::format("line {}: {}", line_at(text, fault.offset), fault.message));
   if (faults.empty()) return Json::parse(text);
-  throw Error(ErrorKind::config, fmt::format("{} is not valid JSON\n  {}", quote(origin), join(faults, "\n  ")));
+  throw Error(ErrorKind::config,
+              fmt::format("{} is not valid JSON\n  {}", quote(origin), join(faults, "\n  ")));
 }
 
 const Json& spec_in(const Json& document) {
-  return document["spec"].is_object() && document.find("pipeline_id") != nullptr ? document["spec"] : document;
+  return document["spec"].is_object() && document.find("pipeline_id") != nullptr ? document["spec"]
+                                                                                 : document;
 }
 
 Spec read_spec(const Json& json, const std::string& origin) {
@@ -224,7 +229,8 @@ Spec read_spec(const Json& json, const std::string& origin) {
     if (found.severity == Diagnostic::Severity::error) kind = ErrorKind::config;
     if (found.severity == Diagnostic::Severity::unsupported) kind = kind.value_or(ErrorKind::unsupported);
   }
-  if (kind) throw Error(*kind, fmt::format("{} cannot run\n  {}", quote(origin), join(lines, "\n  ")), spec_hint);
+  if (kind)
+    throw Error(*kind, fmt::format("{} cannot run\n  {}", quote(origin), join(lines, "\n  ")), spec_hint);
   spec.warnings = std::move(lines);
   return spec;
 }
@@ -247,9 +253,10 @@ void require_same_source(const Spec& before, const Spec& after) {
       changed.push_back("the row_filter of " + quote(to_string(object.destination)));
   }
   if (changed.empty()) return;
-  throw Error(ErrorKind::config, "these cannot be changed: " + join(changed, ", "),
-              "create another pipeline, or give the table another destination; `inlet connections add` can point "
-              "a connection elsewhere");
+  throw Error(
+      ErrorKind::config, "these cannot be changed: " + join(changed, ", "),
+      "create another pipeline, or give the table another destination; `inlet connections add` can point "
+      "a connection elsewhere");
 }
 
 }  // namespace inlet::pipeline
