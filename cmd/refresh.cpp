@@ -3,6 +3,7 @@
 #include "jobs.h"
 #include "running.h"
 #include "terminal.h"
+#include "updating.h"
 
 namespace inlet::cmd {
 namespace {
@@ -36,12 +37,20 @@ int cancel_refreshes(const Job& job, const Arguments& arguments, Context& contex
 }
 
 int refresh_job(const Arguments& arguments, Context& context) {
-  Job job = read_job(arguments, context);
-  if (arguments.has("--cancel")) return cancel_refreshes(job, arguments, context);
-  apply_task_options(arguments, job);
-  apply_refresh_options(arguments, job);
-  require_none_left_out(job, context.connections);
-  return execute(job, arguments, context);
+  if (arguments.has("--cancel")) return cancel_refreshes(read_job(arguments, context), arguments, context);
+  const auto adjust = [&](Job& job) {
+    apply_task_options(arguments, job);
+    apply_refresh_options(arguments, job);
+    require_none_left_out(job, context.connections);
+  };
+  const Json notes = arguments.has("--table")
+                         ? Json::object({{"full_refresh_selection", arguments.all("--table")}})
+                         : Json::object({{"full_refresh", true}});
+  return run_job(arguments, context,
+                 {.adjust = adjust,
+                  .is_continuous = false,
+                  .request = {.cause = "USER_ACTION", .notes = notes},
+                  .runs_beside_update = true});
 }
 
 }  // namespace

@@ -22,7 +22,17 @@ _inlet() {
         "inlet control-table set" | \
         "inlet control-table remove" | \
         "inlet pipelines" | \
+        "inlet pipelines create" | \
+        "inlet pipelines get" | \
+        "inlet pipelines update" | \
+        "inlet pipelines delete" | \
+        "inlet pipelines list-pipelines" | \
         "inlet pipelines list" | \
+        "inlet pipelines start-update" | \
+        "inlet pipelines get-update" | \
+        "inlet pipelines list-updates" | \
+        "inlet pipelines list-pipeline-events" | \
+        "inlet pipelines stop" | \
         "inlet connections" | \
         "inlet connections add" | \
         "inlet connections list" | \
@@ -49,9 +59,9 @@ _inlet() {
     "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs files table completions --help" ;;
     "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet run") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --output --state --lake --no-color --help" ;;
-    "inlet refresh") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --cancel --discard-history --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet plan") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --output --state --lake --no-color --help" ;;
+    "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
+    "inlet refresh") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --cancel --discard-history --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
+    "inlet plan") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --output --state --lake --no-color --help" ;;
     "inlet cat") words="--table --version --query --option --format --limit --on-bad-row --output --state --lake --no-color --help" ;;
     "inlet schema") words="--table --version --query --option --ddl --name --output --state --lake --no-color --help" ;;
     "inlet copyjob") words="validate init --help" ;;
@@ -65,22 +75,32 @@ _inlet() {
     "inlet control-table add") words="--table --path --to-table --to-path --format --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table set") words="--unset --table --all --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table remove") words="--table --all --connection --control-table --control --connection-table --output --state --lake --no-color --help" ;;
-    "inlet pipelines") words="list --help" ;;
-    "inlet pipelines list") words="--output --state --lake --no-color --help" ;;
+    "inlet pipelines") words="create get update delete list-pipelines list start-update get-update list-updates list-pipeline-events stop --help" ;;
+    "inlet pipelines create") words="--json --allow-duplicate-names --dry-run --output --state --lake --no-color --help" ;;
+    "inlet pipelines get") words="--output --state --lake --no-color --help" ;;
+    "inlet pipelines update") words="--json --name --continuous --allow-duplicate-names --expected-last-modified --dry-run --catalog --schema --target --channel --edition --budget-policy-id --development --serverless --photon --output --state --lake --no-color --help" ;;
+    "inlet pipelines delete") words="--cascade --force --output --state --lake --no-color --help" ;;
+    "inlet pipelines list-pipelines") words="--filter --limit --max-results --output --state --lake --no-color --help" ;;
+    "inlet pipelines list") words="--filter --limit --max-results --output --state --lake --no-color --help" ;;
+    "inlet pipelines start-update") words="--json --full-refresh --validate-only --cause --output --state --lake --no-color --help" ;;
+    "inlet pipelines get-update") words="--output --state --lake --no-color --help" ;;
+    "inlet pipelines list-updates") words="--max-results --page-token --until-update-id --output --state --lake --no-color --help" ;;
+    "inlet pipelines list-pipeline-events") words="--filter --limit --max-results --output --state --lake --no-color --help" ;;
+    "inlet pipelines stop") words="--no-wait --timeout --output --state --lake --no-color --help" ;;
     "inlet connections") words="add list test remove --help" ;;
     "inlet connections add") words="--output --state --lake --no-color --help" ;;
     "inlet connections list") words="--output --state --lake --no-color --help" ;;
     "inlet connections test") words="--output --state --lake --no-color --help" ;;
     "inlet connections remove") words="--output --state --lake --no-color --help" ;;
     "inlet watermark") words="show set reset --help" ;;
-    "inlet watermark show") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
-    "inlet watermark set") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --output --state --lake --no-color --help" ;;
-    "inlet watermark reset") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --release --output --state --lake --no-color --help" ;;
+    "inlet watermark show") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
+    "inlet watermark set") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --output --state --lake --no-color --help" ;;
+    "inlet watermark reset") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --release --output --state --lake --no-color --help" ;;
     "inlet runs") words="list show --help" ;;
     "inlet runs list") words="--limit --output --state --lake --no-color --help" ;;
     "inlet runs show") words="--output --state --lake --no-color --help" ;;
     "inlet files") words="list --help" ;;
-    "inlet files list") words="--table --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
+    "inlet files list") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
     "inlet table") words="history optimize vacuum --help" ;;
     "inlet table history") words="--limit --output --state --lake --no-color --help" ;;
     "inlet table optimize") words="--target-size --dry-run --output --state --lake --no-color --help" ;;
@@ -97,6 +117,7 @@ _inlet() {
     "inlet autoload --output") words="json text" ;;
     "inlet run --compression") words="snappy zstd gzip none" ;;
     "inlet run --on-bad-row") words="fail quarantine" ;;
+    "inlet run --cause") words="API_CALL USER_ACTION JOB_TASK RETRY_ON_FAILURE SCHEMA_CHANGE SERVICE_UPGRADE INFRASTRUCTURE_MAINTENANCE" ;;
     "inlet run --output") words="json text" ;;
     "inlet refresh --compression") words="snappy zstd gzip none" ;;
     "inlet refresh --on-bad-row") words="fail quarantine" ;;
@@ -124,7 +145,31 @@ _inlet() {
     "inlet control-table set --mode") words="append overwrite upsert" ;;
     "inlet control-table set --output") words="json text" ;;
     "inlet control-table remove --output") words="json text" ;;
+    "inlet pipelines create --allow-duplicate-names") words="true false" ;;
+    "inlet pipelines create --dry-run") words="true false" ;;
+    "inlet pipelines create --output") words="json text" ;;
+    "inlet pipelines get --output") words="json text" ;;
+    "inlet pipelines update --continuous") words="true false" ;;
+    "inlet pipelines update --allow-duplicate-names") words="true false" ;;
+    "inlet pipelines update --dry-run") words="true false" ;;
+    "inlet pipelines update --development") words="true false" ;;
+    "inlet pipelines update --serverless") words="true false" ;;
+    "inlet pipelines update --photon") words="true false" ;;
+    "inlet pipelines update --output") words="json text" ;;
+    "inlet pipelines delete --cascade") words="true false" ;;
+    "inlet pipelines delete --force") words="true false" ;;
+    "inlet pipelines delete --output") words="json text" ;;
+    "inlet pipelines list-pipelines --output") words="json text" ;;
     "inlet pipelines list --output") words="json text" ;;
+    "inlet pipelines start-update --full-refresh") words="true false" ;;
+    "inlet pipelines start-update --validate-only") words="true false" ;;
+    "inlet pipelines start-update --cause") words="API_CALL USER_ACTION JOB_TASK RETRY_ON_FAILURE SCHEMA_CHANGE SERVICE_UPGRADE INFRASTRUCTURE_MAINTENANCE" ;;
+    "inlet pipelines start-update --output") words="json text" ;;
+    "inlet pipelines get-update --output") words="json text" ;;
+    "inlet pipelines list-updates --output") words="json text" ;;
+    "inlet pipelines list-pipeline-events --output") words="json text" ;;
+    "inlet pipelines stop --no-wait") words="true false" ;;
+    "inlet pipelines stop --output") words="json text" ;;
     "inlet connections add --output") words="json text" ;;
     "inlet connections list --output") words="json text" ;;
     "inlet connections test --output") words="json text" ;;
