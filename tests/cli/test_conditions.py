@@ -11,7 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from support.environment import seeds
-from support.rows import delta_commits, delta_rs_rows
+from support.rows import assert_same_rows, delta_commits, delta_rs_rows
 from support.sources import numbers
 
 # For each family of columns that can be compared: the columns with their values, and literals.
@@ -312,3 +312,16 @@ def test_a_task_line_keeps_its_settings(items):
     }
     planned = items.inlet("plan", "-", stdin=json.dumps(task)).json
     assert {key: planned[key] for key in task} == task
+
+
+def test_hard_deletes_are_found_between_two_tables_of_one_server(inlet, postgres):
+    postgres.execute("create table t (a int, b text, stamp int, body text not null, primary key (a, b))")
+    postgres.execute("insert into t select n / 2, 'k' || n % 2, n, '' from generate_series(1, 10000) as n")
+    inlet.env["INLET_CONNECTION_DB"] = postgres.url
+    command = ["copy", "@db", "@db", "--table", "t", "--to-table", "u", "--watermark", "stamp"]
+    task = inlet(*command, "--mode", "upsert", "--plan").json
+    task["read"]["key_sync_seconds"] = 0
+    inlet("run", "-", stdin=json.dumps(task))
+    postgres.execute("delete from t where stamp % 3 = 0; insert into t values (0, 'new', 10001, '')")
+    assert inlet("run", "-", stdin=json.dumps(task)).json["rows_written"] == 3334
+    assert_same_rows(postgres.rows("select * from u"), postgres.rows("select * from t"))

@@ -83,6 +83,15 @@ def test_a_refresh_mends_a_changed_definition_and_a_lost_position(orders):
     assert orders("refresh")["rows_written"] == 2
 
 
+def test_a_refresh_mends_a_changed_server(inlet, orders):
+    orders()
+    (inlet.folder / "elsewhere").mkdir()
+    orders.shop.execute(f"delete from t where id = 1; vacuum into '{inlet.folder}/elsewhere/shop.db'")
+    orders.task["source"]["location"] = "sqlite:elsewhere/shop.db"
+    assert "its server has changed" in orders(status=1)["error"]["message"]
+    assert (orders("refresh")["rows_written"], orders()["status"]) == (2, "unchanged")
+
+
 def test_a_full_append_and_a_change_feed_are_refreshed(inlet, orders):
     full = {"read": {"method": "full"}}
     for _ in range(2):
