@@ -34,6 +34,8 @@ int autoload(const Arguments& arguments, Context& context) {
     throw Error(ErrorKind::usage, "the source is a database, not files", "load it with `inlet copy`");
   if (arguments.has("--lookback"))
     throw Error(ErrorKind::usage, "--lookback is for watermarks; a late file is loaded whatever its time");
+  if (arguments.has("--detach-after"))
+    throw Error(ErrorKind::usage, "--detach-after is for a database's changes, and these are files");
   limit_connections(arguments);
   const Trigger trigger = read_trigger(arguments);
   for (const std::string& warning : autoloader::compile(read_stream(arguments, context), task))

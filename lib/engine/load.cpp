@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connectors/sql/pool.h"
 #include "definitions/job.h"
+#include "engine/compactor.h"
 #include "engine/joint_refresh.h"
 #include "engine/key_sync.h"
 #include "engine/refresher.h"
@@ -341,6 +342,8 @@ TaskReport load_task(const Task& task, const LoadEnvironment& environment, TaskP
   try {
     report.destination = environment.connections.describe(task.destination);
     load_with_retries(task, environment, progress, report);
+    if (environment.compactor != nullptr && report.rows_written > 0)
+      environment.compactor->note(task, report);
   } catch (...) {
     report.status = TaskStatus::failed;
     report.error = current_error();

@@ -18,6 +18,7 @@ struct TaskProgress {
   std::atomic<bool> ended = false;
 };
 
+class Compactor;
 struct Standby;
 
 /// Takes the place of a task's source and way of reading, where one reader feeds many tasks. Each attempt at
@@ -50,12 +51,8 @@ struct LoadEnvironment {
   Feed* feed = nullptr;
   /// If one task is loaded with this: the run's tasks that have its destination, itself included.
   std::span<const Task* const> sharers = {};
-
-  /// The same under another token.
-  LoadEnvironment with(const CancelToken& token) const {
-    return {state,   connections, token,       cores,   run,  run_id,
-            resumes, takeover,    commit_rows, standby, feed, sharers};
-  }
+  /// Null unless the run repeats.
+  Compactor* compactor = nullptr;
 };
 
 /// Runs one task by the commit protocol, retrying as its policy says. Failures end up in the report.

@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "connectors/sql/pool.h"
+#include "engine/compactor.h"
 #include "engine/repeat.h"
 
 namespace inlet {
@@ -172,8 +173,10 @@ LoadEnvironment Run::environment_of(size_t task, LoadEnvironment shared) const {
   return shared;
 }
 
-std::vector<TaskReport> Run::repeat(const LoadEnvironment& environment, CancelToken& stop,
+std::vector<TaskReport> Run::repeat(LoadEnvironment environment, CancelToken& stop,
                                     const std::function<void(const TaskReport&)>& on_report) {
+  Compactor compactor(connections_, stop);
+  environment.compactor = &compactor;
   std::mutex mutex;
   const auto tell = [&](const TaskReport& report) {
     const std::scoped_lock lock(mutex);

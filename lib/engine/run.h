@@ -48,7 +48,7 @@ class Run {
  private:
   size_t jobs_at_once(const Cores& cores) const;
   LoadEnvironment environment_of(size_t task, LoadEnvironment shared) const;
-  std::vector<TaskReport> repeat(const LoadEnvironment& environment, CancelToken& stop,
+  std::vector<TaskReport> repeat(LoadEnvironment environment, CancelToken& stop,
                                  const std::function<void(const TaskReport&)>& on_report);
 
   const Job& job_;

@@ -11,8 +11,9 @@ constexpr uint64_t split_bytes_target = uint64_t{8} << 20;
 /// Whether the destination stands where the table was last seen to. If so, the table learns the rest.
 bool is_unmoved(Table& table, const DestinationState& destination) {
   const std::optional<Standing> found = standing_of(destination);
-  if (!found || !destination.gap.empty() || found->step != table.standing->step ||
-      found->mark.position != table.standing->mark.position)
+  const std::optional<RefreshRequest> request = pending_refresh(destination.position);
+  if (!found || !destination.gap.empty() || (request && !request->gap.empty()) ||
+      found->step != table.standing->step || found->mark.position != table.standing->mark.position)
     return false;
   table.learn(destination);
   return true;

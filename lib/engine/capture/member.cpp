@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ids.h"
 #include "base/time.h"
 #include "connectors/sql/pool.h"
 #include "definitions/job.h"
@@ -31,15 +32,16 @@ Member::Member(const Task& task, const Setting& setting, TaskProgress* progress)
       setting_(setting),
       progress_(progress),
       takeover_(setting.environment.takeover),
-      wants_refresh_(task.refresh.is_requested),
+      is_asked_(task.refresh.is_requested),
       reports_(setting.trigger.repeats() ? setting.environment.run : nullptr, setting.on_report) {}
 
 bool Member::has_ended() const {
   if (is_left_out()) return true;
-  if (phase_ == Phase::following) return is_current_ && !setting_.trigger.repeats();
-  if (phase_ != Phase::stopped || !stop_ || !stop_->is_permanent)
-    return survey_at_ == never && phase_ == Phase::stopped;
-  return setting_.trigger.repeats() ? !wants_refresh_ || stop_->was_refreshing : survey_at_ == never;
+  if (!setting_.trigger.repeats())
+    return survey_at_ == never && (phase_ == Phase::stopped || (phase_ == Phase::following && is_current_));
+  if (!stop_ || !stop_->is_permanent) return false;
+  const bool awaits_window = table_ && table_->request && table_->request->id != stop_->request;
+  return stop_->gap.empty() && !awaits_window;
 }
 
 void Member::survey() {
@@ -53,10 +55,14 @@ void Member::survey() {
       }
     }
   } catch (...) {
-    if (is_left_out()) return;
-    if (!stop_ || !stop_->is_permanent) return fail(current_error());
-    if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + stopped_survey_seconds;
+    tell_withheld();
+    if (is_left_out() || (stop_ && stop_->is_permanent)) return survey_again();
+    fail(current_error());
   }
+}
+
+void Member::survey_again() {
+  if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + stopped_survey_seconds;
 }
 
 void Member::inspect() {
@@ -66,54 +72,92 @@ void Member::inspect() {
   const OpenTask open(task, environment.connections, cancel,
                       table_ ? std::make_unique<NamedSource>(table_->identity) : nullptr);
   if (!table_) table_.emplace(open, captured_table(task_, environment.connections));
-  const DestinationState destination = open.sink->inspect(open.key);
   const std::string before = table_->fingerprint;
-  table_->learn(destination);
+  DestinationState destination = table_->learn(open.sink->inspect(open.key));
   is_known_ = true;
-  if (is_left_out()) {
-    if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + marking_seconds;
-    return;
+  if (is_left_out()) return survey_again();
+  if ((pass_on_request(open, destination) || ask_for_mending(open, destination)) && !setting_.is_dry())
+    destination = table_->learn(open.sink->inspect(open.key));
+  if (table_->request || refresh_ == RefreshStatus::pending)
+    refresh_ = table_->request ? RefreshStatus::pending : RefreshStatus::none;
+  if (const auto delay = table_->request ? refresh_delay(task_.refresh) : std::nullopt) warn(*delay);
+
+  if (stop_ && stop_->is_permanent && table_->fingerprint == before &&
+      !(is_refresh_due() && table_->request->id != stop_->request)) {
+    tell_withheld();
+    return survey_again();
   }
-  const bool is_mended =
-      table_->fingerprint != before || (is_refresh_due() && stop_ && !stop_->was_refreshing);
-  if (stop_ && stop_->is_permanent && !is_mended) {
-    if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + stopped_survey_seconds;
-    return;
-  }
+  withheld_.reset();
   stop_.reset();
   decide(open, destination);
+}
+
+bool Member::pass_on_request(const OpenTask& open, const DestinationState& destination) {
+  // A first load does all that a refresh would.
+  const bool asks = is_asked_ && destination.exists;
+  if (asks) {
+    const bool discards =
+        task_.refresh.discards_history || (table_->request && table_->request->discards_history);
+    require_history_given_up(task_, destination, discards);
+    open.require_sole_writer();
+    request_refresh(open, {setting_.environment.run_id, discards});
+  }
+  is_asked_ = false;
+  return asks;
+}
+
+bool Member::ask_for_mending(const OpenTask& open, const DestinationState& destination) {
+  if (!stop_ || stop_->gap.empty() || table_->request || !may_refresh_itself(task_, destination) ||
+      (has_mended_itself_ && !setting_.trigger.repeats()) || !open.sink->fetch_other_tasks().empty())
+    return false;
+  request_refresh(open, {random_uuid(), task_.refresh.discards_history});
+  has_mended_itself_ = true;
+  warn("asked for a refresh, since " + stop_->gap);
+  return true;
+}
+
+void Member::request_refresh(const OpenTask& open, const RefreshRequest& request) {
+  Findings findings;
+  if (!setting_.is_dry())
+    record_refresh(*open.sink, open.key, open.identity.name, request,
+                   {findings, setting_.environment.cancel});
+  for (const std::string& warning : findings.warnings()) warn(warning);
+  table_->request = request;
+}
+
+void Member::tell_withheld() {
+  if (withheld_) tell(*std::exchange(withheld_, std::nullopt));
 }
 
 void Member::decide(const OpenTask& open, const DestinationState& destination) {
   is_refreshing_ = is_refresh_due();
   Findings unheard;
-  if (is_refreshing_ ||
-      choose_capture_start(open, destination, takeover_, unheard).from != Start::From::position) {
-    phase_ = Phase::wants_snapshot;
+  if (is_refreshing_) {
+    require_history_given_up(task_, destination,
+                             table_->request->discards_history || task_.refresh.discards_history);
+    open.require_sole_writer();
+  } else if (choose_capture_start(open, destination, takeover_, unheard).from == Start::From::position) {
+    require_same_filter(task_, destination);
+    require_same_source();
+    mark_ = table_->standing->mark;
+    is_current_ = false;
+    phase_ = Phase::following;
     return;
   }
-  require_same_source();
-  mark_ = table_->standing->mark;
-  is_current_ = false;
-  phase_ = Phase::following;
+  phase_ = Phase::wants_snapshot;
 }
 
 void Member::require_same_source() const {
-  const Standing& standing = *table_->standing;
   const CaptureSpec& spec = task_.read.capture;
-  const bool has_other_slot =
-      !spec.slot.empty() && table_->membership.stream != new_stream_id(spec, table_->id);
-  const std::string_view changed = standing.server != table_->identity.server ? "server"
-                                   : standing.filter != filter_digest(task_)  ? "filter"
-                                   : has_other_slot                           ? "slot"
-                                                                              : "";
-  if (!changed.empty())
-    throw Error(ErrorKind::gap, fmt::format("the table's {} has changed since it was last loaded", changed));
-  if (standing.is_detached)
+  if (table_->standing->server != table_->identity.server)
+    throw Error(ErrorKind::gap, "the source is another server than the table was loaded from");
+  if (!spec.slot.empty() && table_->membership.stream != new_stream_id(spec, table_->id))
+    throw Error(ErrorKind::gap, "the table was loaded through another slot");
+  if (table_->standing->is_detached)
     throw Error(ErrorKind::gap, "the table has been detached from its stream, and has missed changes since");
 }
 
-bool Member::is_refresh_due() const { return wants_refresh_; }
+bool Member::is_refresh_due() const { return table_->request && !refresh_delay(task_.refresh); }
 
 SnapshotOrder Member::begin_snapshot(const std::string& stream, const Json& roster) {
   phase_ = Phase::in_snapshot;
@@ -123,8 +167,8 @@ SnapshotOrder Member::begin_snapshot(const std::string& stream, const Json& rost
 void Member::end_snapshot(const Fed& fed) {
   phase_ = Phase::stopped;
   if (setting_.is_dry()) return tell(fed.report);
+  if (is_refreshing_ && fed.report.status == TaskStatus::loaded) refresh_ = RefreshStatus::done;
   if (take(fed)) {
-    wants_refresh_ = wants_refresh_ && !is_refreshing_;
     is_refreshing_ = false;
     // The user's word was for the table as it was then, and not for a later gap.
     takeover_ = Takeover::refuse;
@@ -170,8 +214,10 @@ void Member::fail(const Error& error, bool is_shared) {
 
 void Member::give_way(const std::string& reason) {
   TaskReport report = blank_report();
-  report.status = TaskStatus::busy;
-  report.warnings.push_back(reason);
+  // A run that has only come to ask for a refresh has done its part.
+  const bool has_asked = task_.refresh.is_requested && table_->request && !setting_.trigger.repeats();
+  if (!has_asked) report.status = TaskStatus::busy;
+  report.warnings.push_back(has_asked ? reason + "; it, or the next run, does the refresh" : reason);
   stop(std::move(report), true);
 }
 
@@ -180,6 +226,7 @@ void Member::warn(const std::string& warning) {
 }
 
 TaskReport Member::finish() {
+  tell_withheld();
   if (!setting_.trigger.repeats() && !has_ended()) {
     try {
       setting_.environment.cancel.check();
@@ -204,7 +251,10 @@ bool Member::take(Fed fed) {
     if (++moves_ > moves_max) give_way("other runs keep moving the table's position");
     return false;
   }
-  if (phase_ == Phase::following) fed.report.position = table_->standing->mark.position;
+  if (phase_ == Phase::following) {
+    fed.report.position = table_->standing->mark.position;
+    if (is_refresh_due()) survey_at_ = 0;
+  }
   tell(std::move(fed.report));
   has_worked_ = true;
   is_behind_ = false;
@@ -224,12 +274,20 @@ void Member::stop(TaskReport report, bool is_shared) {
   const bool repeats = setting_.trigger.repeats();
   const bool retries = may_retry(report, is_shared);
   phase_ = Phase::stopped;
-  stop_ = {!retries, is_refreshing_};
+  const bool may_mend = report.error && report.error->kind() == ErrorKind::gap &&
+                        task_.refresh.automatic_after_hours && !setting_.is_dry();
+  stop_ = {!retries, is_refreshing_ && table_->request ? table_->request->id : "",
+           may_mend ? report.error->message() : ""};
   if (!is_shared) is_behind_ = true;
   survey_at_ = retries   ? steady_seconds() + back_off_seconds(faults_++)
                : repeats ? steady_seconds() + stopped_survey_seconds
                          : never;
   if (report.error) report.error = asking_for_refresh(*report.error);
+  if (may_mend && report.rows_written == 0) {
+    withheld_ = std::move(report);
+    survey_at_ = 0;
+    return;
+  }
   // What a cancelled load has committed counts, but being stopped is no failure of a run that repeats.
   const bool is_excused = repeats ? setting_.environment.cancel.is_cancelled() : retries;
   if (is_excused && report.error) {
@@ -259,6 +317,8 @@ TaskReport Member::blank_report() const {
 void Member::tell(TaskReport report) {
   report.warnings.insert(report.warnings.end(), warnings_.begin(), warnings_.end());
   warnings_.clear();
+  report.refresh = refresh_;
+  if (refresh_ == RefreshStatus::done && setting_.trigger.repeats()) refresh_ = RefreshStatus::none;
   reports_.add(std::move(report));
 }
 

@@ -79,10 +79,19 @@ class Member {
  private:
   struct Stop {
     bool is_permanent;
-    bool was_refreshing;
+    /// The id of the request for a refresh that has failed.
+    std::string request;
+    /// The message of a gap, which the task may have to mend by itself.
+    std::string gap;
   };
 
   void inspect();
+  /// These record a request for a refresh if there is to be one, and return whether they did.
+  bool pass_on_request(const OpenTask& open, const DestinationState& destination);
+  bool ask_for_mending(const OpenTask& open, const DestinationState& destination);
+  void request_refresh(const OpenTask& open, const RefreshRequest& request);
+  void tell_withheld();
+  void survey_again();
   void decide(const OpenTask& open, const DestinationState& destination);
   void require_same_source() const;
   bool is_refresh_due() const;
@@ -107,8 +116,13 @@ class Member {
   int moves_ = 0;
   std::optional<bool> is_behind_;
   bool has_worked_ = false;
-  bool wants_refresh_;
+  /// The run's own request for a refresh has yet to be recorded.
+  bool is_asked_;
   bool is_refreshing_ = false;
+  bool has_mended_itself_ = false;
+  RefreshStatus refresh_ = RefreshStatus::none;
+  /// A gap is no failure if a refresh mends it at once.
+  std::optional<TaskReport> withheld_;
 
   /// How far the stream has been read for it, which may be beyond its standing.
   TableMark mark_;

@@ -35,7 +35,7 @@ class SnapshotSource : public NamedSource {
     const std::optional<Standing>& before = order_.table.standing;
     snapshot_micros_ = std::max(now_micros(), before ? before->clock_micros + 1 : 0);
     ScanPlan plan = rows().plan(request);
-    reached_ = {"", identity().server, filter_digest(order_.task), snapshot_->mark(), snapshot_micros_};
+    reached_ = {"", identity().server, snapshot_->mark(), snapshot_micros_};
     splits_left_ = plan.splits.size();
     for (Json& split : plan.splits) split = Json::object({{"rows", split}});
     if (order_.refreshes) plan.splits.push_back(Json::object());
@@ -103,17 +103,22 @@ class SnapshotSource : public NamedSource {
 
 class SnapshotPass : public CapturePass {
  public:
-  SnapshotPass(const SnapshotOrder& order, const SnapshotSource& source, bool overwrites)
-      : CapturePass(order.task), order_(order), source_(source), overwrites_(overwrites) {}
+  /// `table` is as the load has found it.
+  SnapshotPass(const SnapshotOrder& order, const Table& table, const SnapshotSource& source, bool overwrites)
+      : CapturePass(order.task), order_(order), table_(table), source_(source), overwrites_(overwrites) {}
 
   bool overwrites() const override { return overwrites_; }
   bool commits_when_empty() const override { return true; }
+
   Position finish() override {
-    return order_.table.next_position(source_.reached(), order_.stream, order_.roster);
+    Position position = table_.next_position(source_.reached(), order_.stream, order_.roster);
+    if (order_.refreshes) mark_refreshed(position, table_.request ? table_.request->id : random_uuid());
+    return position;
   }
 
  private:
   const SnapshotOrder& order_;
+  const Table& table_;
   const SnapshotSource& source_;
   bool overwrites_;
 };
@@ -137,25 +142,28 @@ class SnapshotFeed : public Feed {
  private:
   class Steps : public Reading {
    public:
-    explicit Steps(SnapshotFeed& feed) : feed_(feed), order_(feed.order_) {}
+    explicit Steps(SnapshotFeed& feed) : feed_(feed), order_(feed.order_), table_(order_.table) {}
 
     Step choose(const DestinationState& destination) override {
-      feed_.has_moved_ = !order_.refreshes && feed_.environment_.run != nullptr && destination.gap.empty() &&
-                         standing_of(destination);
+      destination_ = table_.learn(destination);
+      const bool is_wanted =
+          order_.refreshes ? table_.request.has_value() : !table_.standing || !destination_.gap.empty();
+      feed_.has_moved_ = !is_wanted && feed_.environment_.run != nullptr;
       return feed_.has_moved_ ? Step::nothing : Step::load;
     }
 
     std::unique_ptr<Pass> begin_pass(const PassInput* input) override {
       const bool overwrites =
           order_.refreshes ||
-          choose_capture_start(input->open, input->destination, order_.takeover, input->context.findings)
-              .truncates;
-      return std::make_unique<SnapshotPass>(order_, *feed_.source_, overwrites);
+          choose_capture_start(input->open, destination_, order_.takeover, input->context.findings).truncates;
+      return std::make_unique<SnapshotPass>(order_, table_, *feed_.source_, overwrites);
     }
 
    private:
     SnapshotFeed& feed_;
     const SnapshotOrder& order_;
+    Table table_;
+    DestinationState destination_;
   };
 
   const SnapshotOrder& order_;

@@ -4,10 +4,6 @@
 
 namespace inlet::capture {
 
-Snapshots::Snapshots(const Setting& setting) : setting_(setting), cancel_(&setting.environment.cancel) {}
-
-Snapshots::~Snapshots() { cancel_.cancel(); }
-
 void Snapshots::begin(Member& member, SnapshotOrder order, SharedStream& stream) {
   const std::scoped_lock lock(mutex_);
   waiting_.push_back({member, std::move(order), stream});
@@ -29,7 +25,7 @@ void Snapshots::collect(bool waits) {
 }
 
 void Snapshots::work() {
-  const LoadEnvironment environment = setting_.environment.with(cancel_);
+  const LoadEnvironment& environment = setting_.environment;
   Cores::Share core(environment.cores);
   core.take();
   std::unique_lock lock(mutex_);

@@ -13,11 +13,8 @@ namespace inlet::capture {
 /// Loads snapshots on threads of its own, while the rounds go on. Those of one destination take turns.
 class Snapshots {
  public:
-  /// `setting` outlives it.
-  explicit Snapshots(const Setting& setting);
-  Snapshots(const Snapshots&) = delete;
-  Snapshots& operator=(const Snapshots&) = delete;
-  ~Snapshots();
+  /// `setting` outlives it. Its destructor waits for all snapshots.
+  explicit Snapshots(const Setting& setting) : setting_(setting) {}
 
   /// The member and the stream outlive this.
   void begin(Member& member, SnapshotOrder order, SharedStream& stream);
@@ -35,7 +32,6 @@ class Snapshots {
   void work();
 
   const Setting& setting_;
-  CancelToken cancel_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Job> waiting_;

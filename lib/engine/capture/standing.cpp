@@ -23,16 +23,17 @@ std::optional<Standing> standing_of(const DestinationState& destination) {
   if (!destination.position || destination.position->state["step"].is_null()) return std::nullopt;
   const Json& state = destination.position->state;
   const Json& note = latest_note(destination);
-  return Standing{state["step"].as_string(),   state["server"].as_string(),
-                  state["filter"].string_or(), {note["after"].as_string(), note["layout"]},
-                  state["clock"].int_or(0),    note["detached"].bool_or(false)};
+  return Standing{state["step"].as_string(),
+                  state["server"].as_string(),
+                  {note["after"].as_string(), note["layout"]},
+                  state["clock"].int_or(0),
+                  note["detached"].bool_or(false)};
 }
 
 Position to_position(const Standing& standing, const Membership& membership, const std::string& task) {
   Position position{task, true, to_progress(standing, membership.roster)};
   position.state.set("kind", "changes");
   position.state.set("server", standing.server);
-  position.state.set("filter", standing.filter);
   position.state.set("clock", standing.clock_micros);
   add_membership(position, membership);
   return position;

@@ -22,9 +22,8 @@ struct Membership {
 struct Standing {
   /// Names the commit that the rest goes on from.
   std::string step;
-  /// What the rows were read from: SourceIdentity::server, and a digest of the filter.
+  /// SourceIdentity::server.
   std::string server;
-  std::string filter;
   TableMark mark;
   /// When the latest version in its history starts.
   int64_t clock_micros = 0;

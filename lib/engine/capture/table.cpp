@@ -49,10 +49,6 @@ Endpoint database_of(const CapturedTable& table) {
   return database;
 }
 
-std::string filter_digest(const Task& task) {
-  return task.read.filter.empty() ? "" : digest(task.read.filter);
-}
-
 StreamName stream_name(const CaptureSpec& spec, const std::string& id) {
   return {id, spec.slot, spec.publication};
 }
@@ -72,16 +68,22 @@ Table::Table(const OpenTask& open, CapturedTable source)
       destination(open.sink->identity()),
       membership{"", Roster::seat_of(id)} {}
 
-void Table::learn(const DestinationState& found) {
+DestinationState Table::learn(DestinationState found) {
+  position = found.position;
+  request = pending_refresh(position);
+  look_past_request(found);
   standing = standing_of(found);
   if (std::optional<Membership> saved = membership_of(found)) membership = std::move(*saved);
   fingerprint = fmt::format("{} {} {} {}", found.exists, found.position.has_value(),
                             standing ? standing->step : "", found.gap);
+  return found;
 }
 
 Position Table::next_position(Standing next, const std::string& stream, const Json& roster) const {
   next.step = random_uuid();
-  return to_position(next, {stream, membership.seat, roster}, identity.name);
+  Position moved = to_position(next, {stream, membership.seat, roster}, identity.name);
+  carry_refresh(position, moved);
+  return moved;
 }
 
 }  // namespace inlet::capture
