@@ -92,7 +92,7 @@ def test_what_cannot_be_honoured_fails_alone_also_from_a_plan(inlet, tmp_path):
     job = save(copy_job([native, activity("b", watermark="id")]), tmp_path)
     refused, loaded = inlet("run", job, "--jobs", "1", status=1).lines
     assert (refused["error"]["kind"], loaded["status"]) == ("unsupported", "loaded")
-    assert "native CDC" in refused["error"]["message"]
+    assert "cannot be captured" in refused["error"]["message"]
     planned = inlet.shell(f"inlet plan {job} | inlet run - --jobs 1", status=1).lines
     assert [report["status"] for report in planned] == ["failed", "unchanged"]
 
