@@ -46,6 +46,8 @@ struct Delivery {
   SharedStream& stream;
   size_t next = 0;
   bool has_moved = false;
+  /// For the segment that is being loaded.
+  std::optional<UnchangedValues> values = {};
 
   const Segment& segment() const { return spool.segments()[next]; }
 };
@@ -85,8 +87,7 @@ class SegmentSource : public NamedSource {
   }
 
   std::unique_ptr<BatchReader> open(const Json& split, const LoadContext& /*context*/) override {
-    return read_changes(delivery_.task, delivery_.spool, delivery_.segment(), split["first"].as_int(),
-                        split["end"].as_int());
+    return read_changes(delivery_.task, *delivery_.values, split["first"].as_int(), split["end"].as_int());
   }
 
  private:
@@ -142,14 +143,11 @@ class SegmentReading : public Reading {
     delivery_.has_moved = !is_unmoved(delivery_.table, destination);
     if (delivery_.has_moved) return Step::nothing;
     if (delivery_.spool.error()) throw Error(*delivery_.spool.error());
-    if (delivery_.spool.has_unchanged()) {
-      throw Error(ErrorKind::unsupported, "an update leaves out a large value that did not change",
-                  "make the source log whole rows");
-    }
     return Step::load;
   }
 
   std::unique_ptr<Pass> begin_pass(const PassInput* input) override {
+    delivery_.values.emplace(delivery_.spool, delivery_.segment()).find(*input);
     return std::make_unique<SegmentPass>(delivery_, input->context.findings);
   }
   void end_step() override { ++delivery_.next; }

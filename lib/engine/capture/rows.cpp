@@ -11,13 +11,16 @@ bool is_removal(int8_t kind) { return kind == static_cast<int8_t>(ChangeKind::re
 
 class SegmentReader : public BatchReader {
  public:
-  SegmentReader(const Task& task, const Spool& spool, const Segment& segment, size_t first, size_t end)
-      : task_(task), spool_(spool), segment_(segment), next_(first), end_(end) {}
+  SegmentReader(const Task& task, const UnchangedValues& chunks, size_t first, size_t end)
+      : task_(task), chunks_(chunks), next_(first), end_(end) {}
 
   bool read(Batch& batch) override {
-    if (next_ == end_) return false;
-    Batch changes = spool_.read(segment_, segment_.chunks[next_++]);
-    const size_t width = segment_.columns.size();
+    Batch changes;
+    while (!chunk_ || !chunk_->read(changes)) {
+      if (next_ == end_) return false;
+      chunk_ = chunks_.read(next_++);
+    }
+    const size_t width = changes.columns.size() - spool_field::count;
     if (!task_.write.merges()) drop_removals(changes, changes.columns[width + spool_field::kind]);
     const std::span<const int8_t> kinds = changes.columns[width + spool_field::kind].values<int8_t>();
     if (task_.write.merges())
@@ -37,8 +40,8 @@ class SegmentReader : public BatchReader {
   }
 
   const Task& task_;
-  const Spool& spool_;
-  const Segment& segment_;
+  const UnchangedValues& chunks_;
+  std::unique_ptr<BatchReader> chunk_;
   size_t next_;
   size_t end_;
 };
@@ -129,9 +132,9 @@ Schema offered_schema(const Task& task, const CapturedTable& table, Schema colum
   return columns;
 }
 
-std::unique_ptr<BatchReader> read_changes(const Task& task, const Spool& spool, const Segment& segment,
-                                          size_t first, size_t end) {
-  return std::make_unique<SegmentReader>(task, spool, segment, first, end);
+std::unique_ptr<BatchReader> read_changes(const Task& task, const UnchangedValues& chunks, size_t first,
+                                          size_t end) {
+  return std::make_unique<SegmentReader>(task, chunks, first, end);
 }
 
 std::unique_ptr<BatchReader> read_snapshot(const Task& task, std::unique_ptr<BatchReader> rows,

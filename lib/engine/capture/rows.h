@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "engine/capture/spool.h"
+#include "engine/capture/unchanged.h"
 #include "engine/load.h"
 
 // Snapshots and spooled changes in the form that a load takes: the table's columns, then perhaps the start of
@@ -23,8 +23,8 @@ Schema offered_schema(const Task& task, const CapturedTable& table, Schema colum
                       const std::vector<std::string>& primary_key);
 
 /// Gives a segment's chunks from `first` up to `end`. The references outlive the result.
-std::unique_ptr<BatchReader> read_changes(const Task& task, const Spool& spool, const Segment& segment,
-                                          size_t first, size_t end);
+std::unique_ptr<BatchReader> read_changes(const Task& task, const UnchangedValues& chunks, size_t first,
+                                          size_t end);
 
 /// Gives a snapshot's rows as versions that start at this time, and calls `on_end` after the last.
 std::unique_ptr<BatchReader> read_snapshot(const Task& task, std::unique_ptr<BatchReader> rows,

@@ -48,7 +48,7 @@ class SnapshotSource : public NamedSource {
                            [this] { --splits_left_; });
     while (splits_left_ > 0) context.cancel.sleep(splits_poll_seconds);
     const Segment& segment = catch_up(context);
-    return read_changes(order_.task, *spool_, segment, 0, segment.chunks.size());
+    return read_changes(order_.task, changes_.emplace(*spool_, segment), 0, segment.chunks.size());
   }
 
   void end_scan() override { rows().end_scan(); }
@@ -99,6 +99,7 @@ class SnapshotSource : public NamedSource {
   ScratchFile file_ = make_spool_file();
   std::optional<Spool> spool_;
   Segment nothing_;
+  std::optional<UnchangedValues> changes_;
 };
 
 class SnapshotPass : public CapturePass {

@@ -284,7 +284,7 @@ std::vector<Error> table_faults(const CapturedTable& table, const TableFacts& fa
 }
 
 std::vector<std::string> key_of(const CapturedTable& table, const TableFacts& facts) {
-  if (table.key.empty()) return table.appends ? std::vector<std::string>() : facts.primary_key;
+  if (table.key.empty()) return facts.primary_key;
   std::vector<std::string> key = table.key;
   for (std::string& name : key) {
     if (has_column(facts.columns, name)) continue;

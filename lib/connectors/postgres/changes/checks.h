@@ -17,7 +17,8 @@ std::vector<ChangeStream::Obstacle> fetch_obstacles(StreamControl& control,
 std::vector<Error> table_faults(const CapturedTable& table, const TableFacts& facts, const SlotNames& names,
                                 int server_version);
 
-/// The columns that tell the table's rows apart, as the server spells them. Empty for one that is appended.
+/// The columns that tell the table's rows apart, as the server spells them. One that is appended may have
+/// none.
 std::vector<std::string> key_of(const CapturedTable& table, const TableFacts& facts);
 
 }  // namespace inlet::postgres
