@@ -33,6 +33,7 @@ Advice advice_for(unsigned number, ErrorKind side) {
                 : "grant the user SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP and CREATE TEMPORARY "
                   "TABLES on the database"};
   }
+  if (number == 1236) return {"the binary log changed while it was read; run again", true};
   if (number == 1046) return {"end the URL with /DATABASE"};
   if (number == 1049) return {"a table's schema names its database; create that, or leave the schema out"};
   if (side == ErrorKind::source) return {"check the query, which must be one SELECT, and the names in it"};

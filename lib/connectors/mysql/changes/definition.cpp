@@ -44,14 +44,14 @@ std::string spell_type(std::string name, std::string arguments) {
   return arguments.empty() ? name : fmt::format("{}({})", name, arguments);
 }
 
-void take_attribute(Words& words, Definition& definition, std::string& sign) {
+void take_attribute(Words& words, Definition& definition, std::string& suffix) {
   LayoutColumn& column = definition.column;
   if (const std::optional<std::string> charset = take_charset(words)) {
     if (!column.charset.empty() && !charset->empty()) column.charset = *charset;
   } else if (words.take({"unsigned"})) {
-    if (sign.empty()) sign = " unsigned";
+    if (suffix.empty()) suffix = " unsigned";
   } else if (words.take({"zerofill"})) {
-    sign = " unsigned zerofill";
+    suffix = " unsigned zerofill";
   } else if (words.take({"not", "null"}) || words.take({"key"})) {
     column.is_required = true;
   } else if (words.take({"null"})) {
@@ -100,18 +100,19 @@ Definition parse_definition(Words words, const std::string& charset, bool is_mar
     column.charset = "utf8mb4";
   }
   definition.may_be_required = name == "timestamp";
-  std::string sign;
+  std::string suffix;
   if (name == "serial") {
     name = "bigint";
-    sign = " unsigned";
+    suffix = " unsigned";
     column.counts = true;
   }
-  while (!words.empty()) take_attribute(words, definition, sign);
+  while (!words.empty()) take_attribute(words, definition, suffix);
   if (column.charset == "binary") {
     name = replace_all(replace_all(name, "char", "binary"), "text", "blob");
+    suffix = " COLLATE binary";
     column.charset.clear();
   }
-  column.type = spell_type(name, arguments) + sign;
+  column.type = spell_type(name, arguments) + suffix;
   return definition;
 }
 

@@ -86,6 +86,7 @@ struct Event {
   /// The server made it up for the reader; no file holds it.
   bool is_artificial() const { return (flags & 0x20) != 0; }
   bool uses_temporary_table() const { return (flags & 0x04) != 0; }
+  bool is_heartbeat() const { return type == EventType::heartbeat || type == EventType::heartbeat_v2; }
   bool is_query() const {
     return type == EventType::query || type == EventType::load_query || type == EventType::compressed_query;
   }

@@ -10,6 +10,8 @@ namespace inlet::mysql::binlog {
 namespace {
 
 Type type_read_from(std::string_view type) {
+  // The labels of an ENUM or SET may be bytes.
+  if (type.ends_with(" COLLATE binary")) return TypeId::binary;
   // Only a destination takes it for a boolean.
   return type == "tinyint(1)" ? TypeId::int8 : column_of_type({}, type).field.type;
 }

@@ -67,8 +67,7 @@ Event Dump::next() {
     Bytes in(event.body);
     const uint64_t offset = in.little(8);
     announced_ = {LogFile(std::string(in.rest()), 0).number, offset};
-  } else if (!event.is_artificial() && event.type != EventType::heartbeat &&
-             event.type != EventType::heartbeat_v2) {
+  } else if (!event.is_artificial() && !event.is_heartbeat()) {
     // The header has only the low half of the offset.
     place_.offset += event.end == 0 ? event.size : event.end - static_cast<uint32_t>(place_.offset);
   }

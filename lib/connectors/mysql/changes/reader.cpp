@@ -20,6 +20,14 @@ Error unreadable_event(const Event& event) {
           "turn off the server's setting that writes it, then load the table again with `inlet refresh`"};
 }
 
+bool blames_log(const Error& error) {
+  return error.code() == code::unreadable_log || error.kind() == ErrorKind::data;
+}
+
+Error missing_log_file() {
+  return Error(ErrorKind::source, "one of its files is gone").with_code(std::string(code::unreadable_log));
+}
+
 }  // namespace
 
 LogPosition LogReader::read(std::span<Follower* const> followers, const ReadLimits& limits) {
@@ -39,14 +47,12 @@ LogPosition LogReader::read(std::span<Follower* const> followers, const ReadLimi
     const bool has_all_tables =
         std::ranges::all_of(by_table_, [&](const auto& entry) { return assembled_.contains(entry.first); });
     if (!has_all_tables || start->is_before(reached_) || !start->is_in_file_of(reached_)) dump_.reset();
-    const bool is_fresh = !dump_;
     try {
       return follow(*start, end, limits).position();
     } catch (const Error& error) {
       dump_.reset();
-      if (error.code() != code::unreadable_log && error.kind() != ErrorKind::data) throw;
-      // Only a new connection's failure is sure to be the log's own.
-      if (!is_fresh) throw error.as_retryable();
+      if (!blames_log(error)) throw;
+      if (can_read_on()) throw error.as_retryable();
       const Place past = {reached_.file, reached_.offset + 1};
       stop_before(past, gap_error(fmt::format("the binary log cannot be read on: {}", error.message())));
     }
@@ -119,7 +125,7 @@ Place LogReader::follow(const Place& start, const Place& end, const ReadLimits& 
   if (!dump_) {
     reached_ = start;
     const LogFile* file = find_file(files(), start.file);
-    if (file == nullptr) throw error_of(1236, "a file of the log is gone", ErrorKind::source);
+    if (file == nullptr) throw missing_log_file();
     dump_.emplace(log_.address(), *file, start.offset, true, log_.cancel());
     assembler_ = make_assembler();
   }
@@ -141,11 +147,32 @@ Place LogReader::follow(const Place& start, const Place& end, const ReadLimits& 
   return reached_;
 }
 
+/// A fault may have been the connection's, or that of a server that is shutting down.
+bool LogReader::can_read_on() {
+  files_.reset();
+  const LogFile* file = find_file(files(), reached_.file);
+  if (file == nullptr) return false;
+  try {
+    Dump again(log_.address(), *file, reached_.offset, true, log_.cancel());
+    if (!again.place().is_in_file_of(reached_)) return false;
+    Assembler assembler = make_assembler();
+    while (!assembler.is_between_transactions() || !reached_.is_before(again.place())) {
+      const Event event = again.next();
+      if (event.is_heartbeat()) break;
+      assembler.take(event);
+    }
+    return again.place().file <= reached_.file + 1;
+  } catch (const Error& error) {
+    if (!blames_log(error)) throw;
+    return false;
+  }
+}
+
 void LogReader::take(const Event& event) {
   const Place& place = dump_->place();
   // The server would go on in whatever file its index lists next.
   if (event.type == EventType::format && place.file != reached_.file + 1)
-    throw error_of(1236, "a file of the log is missing", ErrorKind::source);
+    throw missing_log_file();
   std::optional<Committed> transaction = assembler_->take(event);
   if (transaction && !transaction->prepared_earlier.empty()) {
     if (std::optional<Spool> events = fetch_prepared(transaction->prepared_earlier)) {

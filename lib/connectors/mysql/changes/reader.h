@@ -31,6 +31,7 @@ class LogReader {
   /// None if every follower has stopped.
   std::optional<Place> lowest_mark() const;
   Place follow(const Place& start, const Place& end, const ReadLimits& limits);
+  bool can_read_on();
   void take(const Event& event);
   void deliver(const Committed& transaction);
   void deliver_statement(const Event& event, const Stamp& stamp);
