@@ -472,7 +472,7 @@ def test_the_check_names_each_fix(inlet, any_mysql, set_global):
         set_global(name, value)
     error = inlet("copy", reader.url, "out/", "--cdc", "--table", "parent", status=1).json["error"]
     fixes = [line.removeprefix("run ").split(", ")[0] for line in error["hint"].splitlines()]
-    assert len(fixes) == (5 if any_mysql.server.is_mariadb else 6)
+    assert sum("GRANT REPLICATION" in fix for fix in fixes) == 2
     assert all(name in error["message"] for name in wrong)
     for fix in fixes:
         any_mysql.execute(fix.replace("PERSIST", "GLOBAL"))

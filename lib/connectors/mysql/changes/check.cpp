@@ -11,6 +11,7 @@ class CaptureCheck {
  public:
   explicit CaptureCheck(Log& log) : log_(log), is_mariadb_(log.connection().server().is_mariadb) {
     const std::string user = log.query("SELECT CURRENT_USER()").text(0, 0);
+    needs_lock_ = !is_mariadb_ || has_committed_xa(log.connection(), log.cancel());
     const size_t at = user.rfind('@');
     grantee_ = quote_name(user.substr(0, at)) + '@' + quote_name(user.substr(at + 1));
   }
@@ -113,7 +114,7 @@ class CaptureCheck {
     // The right is looked for before the table, so this one need not exist, and nothing is locked.
     const std::string lock =
         fmt::format("LOCK TABLES {}._inlet_no_such_table READ; UNLOCK TABLES", quote_name(database));
-    if (!is_mariadb_ && is_denied([&] { connection.run(lock, log_.cancel()); }, {code::database_denied}))
+    if (needs_lock_ && is_denied([&] { connection.run(lock, log_.cancel()); }, {code::database_denied}))
       add_right(index, "LOCK TABLES", quote_name(database) + ".*");
     if (table.source.query.empty() &&
         is_denied([&] { log_.query(fmt::format("SELECT * FROM {} LIMIT 0", name)); },
@@ -142,6 +143,7 @@ class CaptureCheck {
 
   Log& log_;
   bool is_mariadb_;
+  bool needs_lock_;
   std::string grantee_;
   std::map<std::string, std::string> settings_;
   Result end_;

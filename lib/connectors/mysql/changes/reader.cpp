@@ -171,8 +171,7 @@ bool LogReader::can_read_on() {
 void LogReader::take(const Event& event) {
   const Place& place = dump_->place();
   // The server would go on in whatever file its index lists next.
-  if (event.type == EventType::format && place.file != reached_.file + 1)
-    throw missing_log_file();
+  if (event.type == EventType::format && place.file != reached_.file + 1) throw missing_log_file();
   std::optional<Committed> transaction = assembler_->take(event);
   if (transaction && !transaction->prepared_earlier.empty()) {
     if (std::optional<Spool> events = fetch_prepared(transaction->prepared_earlier)) {

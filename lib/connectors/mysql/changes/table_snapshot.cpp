@@ -69,16 +69,14 @@ class LoggedSnapshot final : public TableSnapshot {
             end.rows.empty() ? log_.fetch_last_file() : LogFile(end.text(0, 0), end.integer(0, 1))};
   }
 
-  /// MariaDB tells a snapshot's place with no lock. But it logs XA COMMIT before the rows are visible, so
-  /// that holds only where there has been none.
+  /// For MariaDB.
   std::optional<Begun> begin_alone(const std::string& table) {
     Readers readers = connect(1);
     begin_snapshot(*readers[0], table, log_.cancel());
     const std::vector<Result> status = readers[0]->run(
-        "SHOW STATUS LIKE 'Binlog_snapshot_file'; SHOW STATUS LIKE 'Binlog_snapshot_position';"
-        " SHOW GLOBAL STATUS LIKE 'Com_xa_commit'",
+        "SHOW STATUS LIKE 'Binlog_snapshot_file'; SHOW STATUS LIKE 'Binlog_snapshot_position'",
         log_.cancel());
-    if (status.at(0).text(0, 1).empty() || status.at(2).integer(0, 1) > 0) return std::nullopt;
+    if (status.at(0).text(0, 1).empty() || has_committed_xa(*readers[0], log_.cancel())) return std::nullopt;
     return Begun{std::move(readers), LogFile(status[0].text(0, 1), status.at(1).integer(0, 1))};
   }
 

@@ -59,6 +59,10 @@ Layout fetch_layout(Connection& connection, const TableStatus& table, const Canc
   return layout;
 }
 
+bool has_committed_xa(Connection& connection, const CancelToken& cancel) {
+  return connection.run("SHOW GLOBAL STATUS LIKE 'Com_xa_commit'", cancel).at(0).integer(0, 1) > 0;
+}
+
 void warn_of_cascades(Log& log, const Layout& layout, Findings& findings) {
   const Connection::Server server = log.connection().server();
   if (!server.is_mariadb && server.version >= 90600 &&

@@ -17,6 +17,10 @@ namespace inlet::mysql::binlog {
 TableStatus fetch_captured_table(Connection& connection, const Endpoint& table, const CancelToken& cancel);
 Layout fetch_layout(Connection& connection, const TableStatus& table, const CancelToken& cancel);
 
+/// MariaDB tells a snapshot's place in the log with no lock. But it logs XA COMMIT before the rows are
+/// visible, so that place is exact only where there has been none.
+bool has_committed_xa(Connection& connection, const CancelToken& cancel);
+
 /// Tells of foreign keys whose changes to the table the server does not log.
 void warn_of_cascades(Log& log, const Layout& layout, Findings& findings);
 
