@@ -267,7 +267,7 @@ class Stress:
         assert result.status in (0, 75, -signal.SIGKILL), result
         for line in result.stdout.split("\n")[:-1]:
             error = json.loads(line).get("error")
-            assert error is None or error.get("retryable"), result
+            assert error is None or error["kind"] == "connection", result
         return result
 
 

@@ -46,6 +46,9 @@ Layout fetch_layout(Connection& connection, const TableStatus& table, const Canc
                            .is_required = columns.text(row, "Null") == "NO",
                            .counts = columns.text(row, "Extra").find("auto_increment") != npos};
     column.charset = Spelling(column.type).charset();
+    // MySQL names no collation for labels that are bytes.
+    if (column.charset.empty() && (column.type.starts_with("enum(") || column.type.starts_with("set(")))
+      column.type += " COLLATE binary";
     if (!is_capturable(column.type)) {
       throw Error(ErrorKind::unsupported,
                   fmt::format("column {} is a {}, which cannot be read from the binary log",
