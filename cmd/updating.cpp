@@ -1,5 +1,7 @@
 #include "updating.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "context.h"
 #include "jobs.h"
@@ -19,16 +21,53 @@ int run_unrecorded(JobSource source, const Arguments& arguments, Context& contex
                  {order.is_continuous == true ? Trigger::Kind::continuous : Trigger::Kind::once});
 }
 
+/// The pipelines of a bundle, one after another, so that each has its own stream and notifications.
+int run_in_turn(const JobSource& source, const Arguments& arguments, Context& context,
+                const JobOrder& order) {
+  if (order.is_continuous == true)
+    throw Error(ErrorKind::usage, "only one pipeline of a bundle can run continuously",
+                "choose it with --pipeline");
+  const std::vector<std::string>& tables = arguments.all("--table");
+  const auto is_named = [&](const Task& task) { return tables.empty() || names_task(tables, task); };
+  if (!tables.empty()) {
+    Job whole = compile_job(source, context.connections, context.cancel);
+    select_tables(whole, tables);
+  }
+  JobOrder each = order;
+  each.is_continuous = false;
+  each.adjust = [&](Job& job) {
+    keep_tasks(job, is_named);
+    order.adjust(job);
+  };
+  int code = exit_done;
+  for (const pipeline::Pipeline& one : source.pipelines) {
+    context.cancel.check();
+    try {
+      if (!tables.empty() &&
+          std::ranges::none_of(compile(one, context.connections, context.cancel).tasks, is_named))
+        continue;
+      const int own = try_update(one, arguments, context, each).value_or(exit_busy);
+      if (code != exit_failed && own != exit_done) code = own;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::usage) throw;
+      print_error(error, one.record.name);
+      code = exit_failed;
+    }
+  }
+  return code;
+}
+
 }  // namespace
 
 int run_job(const Arguments& arguments, Context& context, const JobOrder& order) {
   JobSource source = find_job(arguments, context);
   if (source.pipelines.empty() && order.request.full_refresh)
     throw Error(ErrorKind::usage, "--full-refresh is for a pipeline", "use `inlet refresh`");
-  if (source.pipelines.size() != 1 || arguments.has("--dry-run"))
+  if (source.pipelines.empty() || arguments.has("--dry-run"))
     return run_unrecorded(std::move(source), arguments, context, order);
 
   for (const std::string& warning : std::exchange(source.job.warnings, {})) print_warning(warning);
+  if (source.pipelines.size() > 1) return run_in_turn(source, arguments, context, order);
   JobOrder chosen = order;
   chosen.adjust = [&](Job& job) {
     select_tables(job, arguments.all("--table"));

@@ -120,12 +120,9 @@ Job parse_job(const copyjob::DefinitionFile& file, const std::string& name) {
 
 void select_tables(Job& job, const std::vector<std::string>& patterns) {
   if (patterns.empty()) return;
-  const auto names = [](const std::string& pattern, const Task& task) {
-    return names_endpoint(pattern, task.source) || names_endpoint(pattern, task.destination);
-  };
   for (const std::string& pattern : patterns) {
     if (std::any_of(job.tasks.begin(), job.tasks.end(),
-                    [&](const Task& task) { return names(pattern, task); }))
+                    [&](const Task& task) { return names_task({pattern}, task); }))
       continue;
     std::vector<std::string> labels;
     labels.reserve(job.tasks.size());
@@ -135,8 +132,12 @@ void select_tables(Job& job, const std::vector<std::string>& patterns) {
     throw Error(ErrorKind::usage, fmt::format("{} has no table {}", quote(job.name), quote(pattern)),
                 meant ? fmt::format("did you mean {}?", quote(*meant)) : "`inlet plan` lists its tasks");
   }
-  keep_tasks(job, [&](const Task& task) {
-    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return names(pattern, task); });
+  keep_tasks(job, [&](const Task& task) { return names_task(patterns, task); });
+}
+
+bool names_task(const std::vector<std::string>& patterns, const Task& task) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return names_endpoint(pattern, task.source) || names_endpoint(pattern, task.destination);
   });
 }
 

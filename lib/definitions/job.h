@@ -39,7 +39,9 @@ bool is_task_line(std::string_view text);
 /// Moves the other tasks to Job::left_out.
 void keep_tasks(Job& job, const std::function<bool(const Task&)>& is_kept);
 
-/// Keeps the tasks whose source or destination table one of the patterns names. Each must name some.
+/// Whether one of the patterns names the task's source or destination table.
+bool names_task(const std::vector<std::string>& patterns, const Task& task);
+/// Keeps those tasks. Each pattern must name some.
 void select_tables(Job& job, const std::vector<std::string>& patterns);
 
 /// Whether a user's name or glob, with or without the schema, means this table. Case is ignored.

@@ -16,7 +16,10 @@ std::optional<StoredPipeline> find_stored_job(const std::string& name, StateFile
   const std::shared_ptr<Storage> place = open_local_storage(name);
   const std::optional<FileInfo> found = place->stat("");
   if (found && (!found->is_folder || place->stat(copyjob::content_file))) return std::nullopt;
-  return find_pipeline(state, name);
+  // A bare word that is no file was most likely meant for a pipeline.
+  const bool is_word = !found && name.find_first_of("./") == npos;
+  return is_word && !fetch_pipelines(state).empty() ? require_pipeline(state, name)
+                                                    : find_pipeline(state, name);
 }
 
 /// The document, if the file is meant as a spec or a bundle. Its syntax may be wrong, so that is told by its

@@ -35,7 +35,7 @@ std::optional<Merge> plan_merge(const Task& task, const Schema& source, const Ma
     std::transform(source_key.begin(), source_key.end(), std::back_inserter(merge.keys), stored_name);
   if (merge.keys.empty() || std::count(merge.keys.begin(), merge.keys.end(), "") > 0) {
     throw Error(ErrorKind::config, "merging needs a key, and no primary key of the source is copied",
-                "name the key's columns with --key, or in the job's upsertSettings");
+                "name the key's columns with --key, a job's upsertSettings or a pipeline's primary_keys");
   }
   if (task.read.method == ReadMethod::watermark && !stored_name(task.read.column).empty())
     merge.order_by = {stored_name(task.read.column)};

@@ -21,6 +21,15 @@ std::string table_key(const Task& task) {
   return digest(Json(parts).dump());
 }
 
+/// The tasks that have an incremental position in a table. None if it does not exist.
+std::optional<std::vector<std::string>> fetch_position_names(const Endpoint& table,
+                                                             const CancelToken& cancel) {
+  const std::unique_ptr<Sink> sink = open_sink(table, cancel);
+  // No task has this key, so all are others.
+  if (!sink->inspect(digest("")).exists) return std::nullopt;
+  return sink->fetch_other_tasks();
+}
+
 void drop_database_table(const Endpoint& table, const CancelToken& cancel) {
   if (table.location.starts_with("odbc:"))
     throw Error(ErrorKind::unsupported, "a table cannot be dropped through ODBC", "drop it yourself");
@@ -44,11 +53,19 @@ void drop_table_folder(const std::string& location) {
 }  // namespace
 
 PipelineTables::PipelineTables(StateFile& state, const Connections& connections, std::string pipeline_id)
-    : state_(state), connections_(connections), id_(std::move(pipeline_id)) {
-  for (const auto& [key, json] : fetch_pipeline_tables(state_, id_)) {
-    notes_.emplace(key, Note{task_from_json(json["task"]), json["place"].text(), json["loaded_as"].text(),
-                             json["has_left"].as_bool()});
+    : state_(state),
+      connections_(connections),
+      id_(std::move(pipeline_id)),
+      notes_(fetch_notes(state, id_)) {}
+
+std::map<std::string, PipelineTables::Note> PipelineTables::fetch_notes(StateFile& state,
+                                                                        const std::string& id) {
+  std::map<std::string, Note> notes;
+  for (const auto& [key, json] : fetch_pipeline_tables(state, id)) {
+    notes.emplace(key, Note{task_from_json(json["task"]), json["place"].text(), json["loaded_as"].text(),
+                            json["has_left"].as_bool()});
   }
+  return notes;
 }
 
 void PipelineTables::save(const std::vector<std::string>& keys) {
@@ -66,40 +83,35 @@ void PipelineTables::save(const std::vector<std::string>& keys) {
 std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& tasks,
                                                    const CancelToken& cancel) {
   std::vector<std::string> keys;
-  Job leaving{id_, {}};
   key_at_place_.clear();
   for (const Task& task : tasks) {
     const std::string place = connections_.describe(task.destination);
     Note& note = notes_[keys.emplace_back(table_key(task))];
     note = {task, place, note.place == place ? note.loaded_as : ""};
     key_at_place_[place] = keys.back();
-    if (task.read.method == ReadMethod::changes) leaving.left_out.push_back(task);
   }
-  save(keys);
-
   const std::set<std::string> kept(keys.begin(), keys.end());
   std::vector<std::string> gone;
   std::vector<std::string> warnings;
-  for (const auto& [key, note] : notes_) {
+  for (auto& [key, note] : notes_) {
     if (note.has_left || kept.contains(key)) continue;
-    gone.push_back(key);
-    // It may be the same table, spelled otherwise.
-    if (key_at_place_.contains(note.place)) continue;
-    if (note.task.read.method == ReadMethod::changes) leaving.tasks.push_back(note.task);
-    if (note.loaded_as.empty()) continue;
+    keys.push_back(key);
+    // Where a task still goes, it may be the same table, spelled otherwise.
+    note.has_left = key_at_place_.contains(note.place);
+    if (!note.has_left) gone.push_back(key);
+    if (note.has_left || note.loaded_as.empty()) continue;
     warnings.push_back(fmt::format("{} is no longer in the source or the spec; {} keeps its rows",
                                    quote(label_of(note.task)), quote(note.place)));
   }
   try {
-    if (!leaving.tasks.empty())
-      std::ranges::move(release_streams(leaving, state_, connections_, cancel), std::back_inserter(warnings));
+    std::ranges::move(release(gone, cancel), std::back_inserter(warnings));
   } catch (const Error& error) {
     cancel.check();
     warnings.push_back("the source may still keep its log for tables that have left: " + error.message());
     std::erase_if(gone, [&](const std::string& key) { return !notes_.at(key).loaded_as.empty(); });
   }
   for (const std::string& key : gone) notes_.at(key).has_left = true;
-  save(gone);
+  save(keys);
   return warnings;
 }
 
@@ -116,61 +128,74 @@ bool PipelineTables::owns(const Task& task) const {
   return note != notes_.end() && !note->second.loaded_as.empty();
 }
 
-std::vector<std::string> PipelineTables::release_sources(const CancelToken& cancel) {
+std::vector<std::string> PipelineTables::release(const std::vector<std::string>& keys,
+                                                 const CancelToken& cancel) const {
+  if (keys.empty()) return {};
+  std::set<std::string> going(keys.begin(), keys.end());
+  for (const StoredPipeline& other : fetch_pipelines(state_)) {
+    if (other.id == id_) continue;
+    for (const auto& [key, note] : fetch_notes(state_, other.id)) {
+      if (!note.has_left) going.erase(key);
+    }
+  }
   Job job{id_, {}};
   for (const auto& [key, note] : notes_) {
-    if (!note.has_left && note.task.read.method == ReadMethod::changes) job.tasks.push_back(note.task);
+    if (!note.has_left && note.task.read.method == ReadMethod::changes)
+      (going.contains(key) ? job.tasks : job.left_out).push_back(note.task);
   }
   return job.tasks.empty() ? std::vector<std::string>() : release_streams(job, state_, connections_, cancel);
+}
+
+std::vector<std::string> PipelineTables::release_sources(const CancelToken& cancel) {
+  std::vector<std::string> keys;
+  keys.reserve(notes_.size());
+  for (const auto& [key, note] : notes_) keys.push_back(key);
+  return release(keys, cancel);
 }
 
 std::map<std::string, std::string> PipelineTables::fetch_other_loaders() const {
   std::map<std::string, std::string> loaders;
   for (const StoredPipeline& other : fetch_pipelines(state_)) {
     if (other.id == id_) continue;
-    for (const auto& [key, json] : fetch_pipeline_tables(state_, other.id)) {
-      if (!json["loaded_as"].text().empty()) loaders[json["place"].text()] = other.name;
+    for (const auto& [key, note] : fetch_notes(state_, other.id)) {
+      if (!note.loaded_as.empty()) loaders[note.place] = other.name;
     }
   }
   return loaders;
 }
 
-std::string PipelineTables::find_other_claim(const Note& note,
-                                             const std::map<std::string, std::string>& loaders,
-                                             const CancelToken& cancel) const {
-  if (const auto other = loaders.find(note.place); other != loaders.end())
-    return fmt::format("pipeline {} loads it too", quote(other->second));
-  const std::unique_ptr<Sink> sink = open_sink(connections_.resolve(note.task.destination), cancel);
-  // No task has this key, so all are others.
-  sink->inspect(digest(""));
-  std::vector<std::string> tasks = sink->fetch_other_tasks();
-  const bool has_position = !tasks.empty();
-  for (const auto& [key, own] : notes_) {
-    if (const auto found = std::ranges::find(tasks, own.loaded_as);
-        own.place == note.place && found != tasks.end())
-      tasks.erase(found);
+std::string PipelineTables::find_other_claim(const std::string& place,
+                                             std::vector<std::string> positions) const {
+  bool is_own = false;
+  for (const auto& [key, note] : notes_) {
+    if (note.place != place || note.loaded_as.empty()) continue;
+    const auto found = std::ranges::find(positions, note.loaded_as);
+    is_own = is_own || found != positions.end() || note.task.read.method == ReadMethod::full;
+    if (found != positions.end()) positions.erase(found);
   }
-  if (!tasks.empty()) return fmt::format("{} loads it too", quote_all(tasks));
-  return has_position || note.task.read.method == ReadMethod::full ? ""
-                                                                   : "it holds no position of this pipeline";
+  if (!positions.empty()) return fmt::format("{} loads it too", quote_all(positions));
+  return is_own ? "" : "its rows are not from this pipeline";
 }
 
 std::vector<std::string> PipelineTables::drop_destinations(const CancelToken& cancel) {
   const std::map<std::string, std::string> loaders = fetch_other_loaders();
+  std::map<std::string, Endpoint> destinations;
+  for (const auto& [key, note] : notes_) destinations.emplace(note.place, note.task.destination);
   std::vector<std::string> warnings;
-  for (const auto& [key, note] : notes_) {
-    const Endpoint table = connections_.resolve(note.task.destination);
-    std::string reason;
-    if (connections_.describe(note.task.destination) != note.place) {
-      reason = "its catalog now leads elsewhere";
-    } else if (!open_sink(table, cancel)->inspect(digest("")).exists) {
+  for (auto& [place, destination] : destinations) {
+    if (connections_.describe(destination) != place) {
+      warnings.push_back(fmt::format("{} is kept: its catalog now leads elsewhere", quote(place)));
       continue;
-    } else {
-      reason =
-          note.loaded_as.empty() ? "this pipeline never loaded it" : find_other_claim(note, loaders, cancel);
     }
-    if (!reason.empty()) {
-      warnings.push_back(fmt::format("{} is kept: {}", quote(note.place), reason));
+    destination.options.clear();
+    const Endpoint table = connections_.resolve(destination);
+    const std::optional<std::vector<std::string>> positions = fetch_position_names(table, cancel);
+    if (!positions) continue;
+    const std::string claim = loaders.contains(place)
+                                  ? fmt::format("pipeline {} loads it too", quote(loaders.at(place)))
+                                  : find_other_claim(place, *positions);
+    if (!claim.empty()) {
+      warnings.push_back(fmt::format("{} is kept: {}", quote(place), claim));
     } else if (is_database(table.location)) {
       drop_database_table(table, cancel);
     } else {

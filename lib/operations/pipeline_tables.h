@@ -39,11 +39,15 @@ class PipelineTables {
     bool has_left = false;
   };
 
+  static std::map<std::string, Note> fetch_notes(StateFile& state, const std::string& id);
+
   void save(const std::vector<std::string>& keys);
-  /// What keeps the table from being dropped, or "".
-  std::string find_other_claim(const Note& note, const std::map<std::string, std::string>& loaders,
-                               const CancelToken& cancel) const;
+  /// A task that another pipeline has too stays on its stream.
+  std::vector<std::string> release(const std::vector<std::string>& keys, const CancelToken& cancel) const;
+  /// The names of the other pipelines, by the places that they have loaded.
   std::map<std::string, std::string> fetch_other_loaders() const;
+  /// What keeps a table that exists from being dropped, or "".
+  std::string find_other_claim(const std::string& place, std::vector<std::string> positions) const;
 
   StateFile& state_;
   const Connections& connections_;

@@ -150,7 +150,8 @@ class PipelineUpdate {
   }
 
   void load() {
-    Job job = compile_patiently();
+    Job job;
+    retry([&] { job = pipeline::compile(pipeline_, host_.connections, cancel_); });
     for (const std::string& warning : job.warnings) warn(warning);
     check_selections(request_, job);
     host_.connections.require(endpoints_of(job));
@@ -159,10 +160,11 @@ class PipelineUpdate {
     for (std::optional<Job> next = std::move(job); next;) next = run_round(*next);
   }
 
-  Job compile_patiently() {
+  /// For what is done outside the engine, which has its own retries.
+  void retry(const std::function<void()>& step) {
     for (int64_t attempt = 0;; ++attempt) {
       try {
-        return pipeline::compile(pipeline_, host_.connections, cancel_);
+        return step();
       } catch (const Error& error) {
         if (!error.retryable() || (!is_continuous_ && attempt == pipeline_.spec.retries)) throw;
         if (attempt <= pipeline_.spec.retries)
@@ -212,9 +214,10 @@ class PipelineUpdate {
 
   void begin_running(const Job& job) {
     for (const Task& task : job.tasks) {
-      if (task.write.mode == WriteMode::overwrite) refuse_foreign_table(task);
-      if (!request_.validate_only && selects(request_.reset_checkpoint_selection, task))
-        WatermarkEditor(task, host_.state, host_.connections, cancel_).reset(true);
+      if (task.write.mode == WriteMode::overwrite) retry([&] { refuse_foreign_table(task); });
+      const bool has_checkpoint = task.read.method != ReadMethod::full;
+      if (has_checkpoint && !request_.validate_only && selects(request_.reset_checkpoint_selection, task))
+        retry([&] { WatermarkEditor(task, host_.state, host_.connections, cancel_).reset(true); });
     }
     if (record_ != nullptr) record_->set_running();
     log_.add(progress_event(id_, update_state::running));
@@ -227,9 +230,9 @@ class PipelineUpdate {
       const OpenTask open(task, host_.connections, cancel_);
       const DestinationState destination = open.sink->inspect(open.key);
       if (!destination.has_rows || destination.position) return;
-    } catch (const Error&) {
-      // The load will meet the same fault, and fail only this table. It must not get past one that passes.
-      if (current_error().retryable()) throw;
+    } catch (const Error& error) {
+      // The load meets a lasting fault too, and fails only this table; a passing one would let it through.
+      if (error.retryable()) throw;
       return;
     }
     throw Error(ErrorKind::destination,

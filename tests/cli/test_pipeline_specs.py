@@ -35,8 +35,10 @@ def test_every_sample_is_accepted_or_refused_by_name(inlet, shop, samples):
             schemas = "resources: {schemas: {landing: {name: landing}, bronze: {name: bronze}}}\n"
             (inlet.folder / path.name).write_text(text + schemas)
             path = inlet.folder / path.name  # noqa: PLW2901
-        variables = [f"--var={name}=x" for name in set(re.findall(r"\$\{var\.(\w+)", text))]
-        result = inlet("plan", path, *variables, env={"INLET_CONNECTION_X": shop.url}, status=None)
+        variables = [f"--var={name}={name}" for name in set(re.findall(r"\$\{var\.(\w+)", text))]
+        result = inlet(
+            "plan", path, *variables, env={"INLET_CONNECTION_CONNECTION_NAME": shop.url}, status=None
+        )
         if path.name in REFUSED:
             assert result.status == 1
             assert f"'{REFUSED[path.name]}' is not supported" in result.stderr
@@ -71,8 +73,8 @@ def test_settings_are_inherited_key_by_key_and_a_table_overrides_its_schema(inle
         assert (task["write"]["mode"], task["write"]["sequence_by"]) == ("scd2", ["id"])
         assert task["refresh"]["automatic_after_hours"] == 2
         assert task["refresh"]["window"]["start_hour"] == 9
-    assert (items["excluded"], "columns" in items) == (["note"], False)
-    assert ([column["from"] for column in orders["columns"]], "excluded" in orders) == (["id", "m"], False)
+    assert (items["exclude"], "columns" in items) == (["note"], False)
+    assert ([column["from"] for column in orders["columns"]], "exclude" in orders) == (["id", "m"], False)
     assert orders["destination"]["options"] == {"property.a": "1", "property.b": "3"}
 
 
@@ -133,7 +135,10 @@ def test_all_faults_are_listed_at_once(inlet):
     error = plan(inlet, spec(*faults.values(), source=source, **top), status=1).stderr
     others = ["'SERVICENOW' sources", "0 to 23", "'Mars/Base'", "not 'on-failure'", "'libraries'"]
     assert [fault for fault in [*faults, *others] if fault not in error] == []
-    assert "line 2" in inlet("plan", "-", stdin='{"name": "x"\n "ingestion_definition": {}}', status=1).stderr
+    assert (
+        "line 1: invalid JSON: a comma"
+        in inlet("plan", "-", stdin='{"name": "x"\n "ingestion_definition": {}}', status=1).stderr
+    )
 
 
 def test_names_are_data_and_stay_in_the_lake(inlet, shop):

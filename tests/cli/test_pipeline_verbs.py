@@ -86,6 +86,7 @@ def test_names_filters_and_gateways(inlet, pipelines):
     for name in "user", "gw", twin:
         pipelines("delete", name)
     assert "did you mean 'shop'" in pipelines("start-update", "shopp", status=1).stderr
+    assert "did you mean 'shop'" in inlet("run", "shopp", status=1).stderr
     assert inlet("watermark", "show", "shop").lines[0]["position"] is None
 
 
@@ -154,7 +155,7 @@ def test_a_continuous_update_follows_its_source_and_its_spec_until_it_is_stopped
     shop.execute("create table late (id integer primary key, m int); insert into late values (7, 1)")
     wait_until(lambda: ids(inlet, "late") == [7])
     shop.execute("delete from orders where id = 1")
-    inlet("refresh", "shop", "--table", "orders", status=75)
+    assert inlet("refresh", "shop", "--table", "orders").json["refresh"] == "pending"
     wait_until(lambda: ids(inlet, "orders") == [2])
     assert pipelines.state(first) == "RUNNING"
 
@@ -199,7 +200,7 @@ def test_delete_cascades_only_to_the_pipelines_own_tables(inlet, shop, pipelines
 
     warnings = pipelines("delete", "shop", "--cascade").stderr
     assert sorted(path.name for path in bronze.iterdir()) == ["foreign_", "neighbour", "users"]
-    assert ("never loaded it" in warnings, "loads it too" in warnings) == (True, True)
+    assert ("not from this pipeline" in warnings, "loads it too" in warnings) == (True, True)
     with closing(sqlite3.connect(inlet.folder / "store.db")) as database:
         assert database.execute("select name from sqlite_schema where name = 'orders'").fetchall() == []
 
@@ -221,6 +222,20 @@ def test_files_are_loaded_beside_tables(inlet, pipelines):
         (volume / f"{number}.json").write_text(json.dumps({"id": number}))
         inlet("run", "shop")
     assert (ids(inlet, "events"), ids(inlet, "users")) == ([1, 2], [1])
+
+
+def test_a_bundle_runs_its_pipelines_in_turn(inlet, pipelines):
+    resources = {
+        "a": spec(table("orders", **cursor("m")), name="first"),
+        "b": spec(table("${var.table}", **cursor("m")), name="second"),
+    }
+    bundle = {"bundle": {"name": "b"}, "variables": {"table": {}}, "resources": {"pipelines": resources}}
+    (inlet.folder / "databricks.yml").write_text(json.dumps(bundle))
+    assert inlet("run", ".", "--var", "table=users", "--table", "users").json["task"] == "shop/users"
+    assert inlet("run", ".", "--var", "table=users", "--pipeline", "b").json["status"] == "unchanged"
+    lines = inlet("run", "databricks.yml", "--var", "table=missing", status=1).lines
+    assert [line["status"] for line in lines] == ["loaded", "failed"]
+    assert pipelines("list").json == []
 
 
 def test_a_state_file_from_before_pipelines_opens_whole(inlet, pipelines):
