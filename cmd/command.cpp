@@ -64,7 +64,7 @@ Command root_command() {
       .subcommands = {copy_command(), autoload_command(), run_command(), refresh_command(), plan_command(),
                       cat_command(), schema_command(), copyjob_command(), control_table_command(),
                       pipelines_command(), connections_command(), watermark_command(), runs_command(),
-                      files_command(), table_command(), completions_command()}};
+                      scheduler_command(), files_command(), table_command(), completions_command()}};
   add_common_parameters(root);
   return root;
 }

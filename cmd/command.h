@@ -57,7 +57,7 @@ struct Command {
   std::string summary;
   std::vector<std::string> examples = {};
   Parameters parameters = {};
-  /// Returns the exit code. Absent where there are subcommands.
+  /// Returns the exit code. Absent where a subcommand is needed.
   int (*run)(const Arguments& arguments, Context& context) = nullptr;
   std::vector<Command> subcommands = {};
 };
@@ -78,6 +78,7 @@ Command plan_command();
 Command refresh_command();
 Command run_command();
 Command runs_command();
+Command scheduler_command();
 Command schema_command();
 Command table_command();
 Command watermark_command();

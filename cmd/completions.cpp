@@ -87,7 +87,7 @@ std::string zsh_script(const std::vector<CommandPath>& places) {
     std::string entries;
     for (const Command& subcommand : command->subcommands)
       entries += "\n        " + zsh_word(subcommand.name + ":" + subcommand.summary);
-    for (const Parameter& parameter : command->parameters)
+    for (const Parameter& parameter : command->subcommands.empty() ? command->parameters : Parameters())
       entries += "\n        " + zsh_word(zsh_specification(parameter));
     cases += fmt::format("    \"{}\")\n      entries=({})\n      {} ;;\n", path, entries,
                          command->subcommands.empty() ? "_arguments $entries" : "_describe command entries");

@@ -1,11 +1,13 @@
 #include <cerrno>
 
+#include "base/mail.h"
 #include "base/text.h"
 #include "connections/template.h"
 #include "connections/url.h"
 #include "connectors/connector.h"
 #include "context.h"
 #include "engine/report.h"
+#include "operations/notifications.h"
 #include "storage/scratch.h"
 #include "terminal.h"
 
@@ -38,7 +40,15 @@ int list_connections(const Arguments& /*arguments*/, Context& context) {
 
 /// What was found at the other end.
 std::string reach(const std::string& name, const Context& context) {
+  if (const auto known = context.connections.find(name); known && known->url.starts_with(webhook_prefix)) {
+    webhook_url(name, context.connections);
+    return "a webhook, which was not called";
+  }
   const Endpoint endpoint = context.connections.resolve({connection_location(name)});
+  if (is_smtp(endpoint.location)) {
+    Mailer(endpoint.location, context.cancel, 10).greet();
+    return "a mail server";
+  }
   if (is_database(endpoint.location)) return count_of(fetch_tables(endpoint, context.cancel).size(), "table");
   const std::shared_ptr<Storage> storage = open_storage(endpoint.location);
   const std::optional<FileInfo> root = storage->stat("");

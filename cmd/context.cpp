@@ -59,8 +59,8 @@ Context::Context(const Arguments& arguments, const CancelToken& signals)
       json(arguments.has("--output") ? arguments.text("--output") == "json" : !is_terminal(STDOUT_FILENO)),
       state(choose_path(arguments,
                         {"--state", "INLET_STATE", "XDG_STATE_HOME", ".local/state", "inlet/state.db"})),
-      connections(state, choose_path(arguments, {"--lake", "INLET_LAKE", "XDG_DATA_HOME", ".local/share",
-                                                 "inlet/lake"})) {
+      lake(choose_path(arguments, {"--lake", "INLET_LAKE", "XDG_DATA_HOME", ".local/share", "inlet/lake"})),
+      connections(state, lake) {
   if (arguments.has("--no-color")) turn_colour_off();
 }
 

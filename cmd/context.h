@@ -26,6 +26,7 @@ class Context {
   /// Whether stdout gets JSON rather than text.
   bool json;
   StateFile state;
+  std::string lake;
   Connections connections;
 };
 

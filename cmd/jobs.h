@@ -8,6 +8,11 @@ namespace inlet::cmd {
 
 /// JOB, --table, and the options of a control table.
 Parameters job_parameters();
+/// --target and --var.
+Parameters bundle_parameters();
+
+/// In UTC unless it has an offset. `what` is what a usage error calls it.
+int64_t read_instant(const std::string& text, std::string_view what);
 
 bool names_control_table(const Arguments& arguments);
 bool has_control_options(const Arguments& arguments);

@@ -10,6 +10,7 @@
 #include "context.h"
 #include "parser.h"
 #include "running.h"
+#include "scheduling.h"
 #include "storage/storage.h"
 #include "terminal.h"
 
@@ -74,6 +75,7 @@ int run_and_report(int argc, char** argv) {
   } catch (...) {
     const Error error = current_error();
     if (error.kind() != ErrorKind::cancelled) print_error(error);
+    tell_scheduler(error);
     return error.kind() == ErrorKind::usage ? exit_usage : exit_failed;
   }
 }

@@ -29,9 +29,8 @@ Error unknown_word(std::string_view kind, const std::string& word, const std::ve
       meant ? fmt::format("did you mean {}?", quote(*meant)) : fmt::format("see `{} --help`", chosen.path)};
 }
 
-bool takes_next_word(const std::string& word) {
-  const Parameters common = common_parameters();
-  return std::any_of(common.begin(), common.end(), [&](const Parameter& option) {
+bool takes_next_word(const Command& command, const std::string& word) {
+  return std::ranges::any_of(common_parameters() + command.parameters, [&](const Parameter& option) {
     return !option.value.empty() && (word == option.name || word == std::string{'-', option.letter});
   });
 }
@@ -43,7 +42,7 @@ Chosen choose_command(const Command& root, const std::vector<std::string>& words
     const std::vector<Command>& commands = chosen.command->subcommands;
     if (commands.empty() || words[i].starts_with('-')) {
       chosen.rest.push_back(words[i]);
-      if (!commands.empty() && takes_next_word(words[i]) && i + 1 < words.size())
+      if (!commands.empty() && takes_next_word(*chosen.command, words[i]) && i + 1 < words.size())
         chosen.rest.push_back(words[++i]);
       continue;
     }
@@ -78,7 +77,7 @@ std::string help_entry(const std::string& term, const std::string& meaning) {
 
 std::string help_of(const Chosen& chosen) {
   const Command& command = *chosen.command;
-  std::string usage = chosen.path + (command.subcommands.empty() ? "" : " COMMAND");
+  std::string usage = chosen.path + (command.subcommands.empty() ? "" : command.run != nullptr ? " [COMMAND]" : " COMMAND");
   std::string entries;
   for (const Command& subcommand : command.subcommands)
     entries += help_entry(subcommand.name, subcommand.summary);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "context.h"
+#include "scheduling.h"
 #include "definitions/pipeline/spec.h"
 #include "definitions/syntax.h"
 #include "operations/events.h"
@@ -229,6 +230,7 @@ Json describe_pipeline(const StoredPipeline& pipeline, Context& context) {
 Command pipelines_command() {
   std::vector<Command> verbs = pipeline_spec_commands();
   for (Command& verb : pipeline_update_commands()) verbs.push_back(std::move(verb));
+  verbs.insert(verbs.end(), {pipeline_schedule_command(), pipeline_deploy_command()});
   return {.name = "pipelines",
           .summary = "Manage Lakeflow Connect's ingestion pipelines",
           .examples = {"inlet pipelines create --json @shop.json", "inlet pipelines start-update shop",

@@ -1,12 +1,15 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
+#include "scheduling.h"
 #include "updating.h"
 
 namespace inlet::cmd {
 namespace {
 
 int run(const Arguments& arguments, Context& context) {
+  const JobTurn turn(arguments, context);
+  if (turn.is_busy()) return exit_busy;
   JobOrder order{
       .adjust = [&](Job& job) { apply_task_options(arguments, job); },
       .request = {arguments.get("--cause").value_or("USER_ACTION"), arguments.has("--full-refresh")}};

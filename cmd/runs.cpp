@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "context.h"
 #include "running.h"
+#include "state/retention.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -40,6 +41,28 @@ int show_run(const Arguments& arguments, Context& context) {
   return exit_done;
 }
 
+int show_or_set_retention(const Arguments& arguments, Context& context) {
+  if (const std::optional<std::string> span = arguments.get("SPAN")) {
+    const std::optional<int64_t> micros = *span == "forever" ? kept_forever : parse_span(*span);
+    if (!micros || (*span != "forever" && *micros < micros_per_second))
+      throw Error(ErrorKind::usage, fmt::format("{} is no retention", quote(*span)),
+                  "give one such as 30d, or forever");
+    set_retention(context.state, *micros);
+  }
+  const int64_t micros = fetch_retention(context.state);
+  const auto count = [&](int64_t unit, std::string_view noun) {
+    return count_of(static_cast<uint64_t>(micros / unit), noun);
+  };
+  const std::string words = micros == kept_forever         ? "forever"
+                            : micros % micros_per_day == 0 ? count(micros_per_day, "day")
+                                                           : count(micros_per_second, "second");
+  context.print_list(
+      {Json::object({{"retention", words},
+                     {"seconds", micros == kept_forever ? Json() : Json(micros / micros_per_second)}})},
+      {"retention"});
+  return exit_done;
+}
+
 }  // namespace
 
 Command runs_command() {
@@ -50,12 +73,18 @@ Command runs_command() {
   return {.name = "runs",
           .summary = "Look at past runs",
           .examples = {"inlet runs list", "inlet runs show"},
-          .subcommands = {{"list",
-                           "List runs, newest first",
-                           {},
-                           {{"--limit", "N", "list at most N runs (default: 20)"}},
-                           list_runs},
-                          {"show", "Show one run with its tasks' reports", {}, {id}, show_run}}};
+          .subcommands = {
+              {"list",
+               "List runs, newest first",
+               {},
+               {{"--limit", "N", "list at most N runs (default: 20)"}},
+               list_runs},
+              {"show", "Show one run with its tasks' reports", {}, {id}, show_run},
+              {"retention",
+               "Show or set how long runs, updates and events are kept",
+               {"inlet runs retention 30d"},
+               {{.name = "SPAN", .value = "SPAN", .help = "a span of time, or forever", .optional = true}},
+               show_or_set_retention}}};
 }
 
 }  // namespace inlet::cmd

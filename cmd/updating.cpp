@@ -6,6 +6,7 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
+#include "scheduling.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -98,6 +99,7 @@ std::optional<int> try_update(const pipeline::Pipeline& pipeline, const Argument
   if (end == UpdateEnd::completed || end == UpdateEnd::failed) return code;
   if (!context.cancel.is_cancelled())
     print_note(fmt::format("pipeline {} has been stopped", quote(pipeline.record.name)));
+  tell_scheduler({ErrorKind::cancelled, "the update was stopped"});
   return end == UpdateEnd::stopped ? exit_done : exit_failed;
 }
 

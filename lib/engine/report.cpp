@@ -41,6 +41,7 @@ Json to_json(const Error& error) {
   Json json =
       Json::object({{"kind", name_of(error.kind())}, {"message", error.message()}, {"hint", error.hint()}});
   if (!error.code().empty()) json.set("code", error.code());
+  if (error.retryable()) json.set("retryable", true);
   return json;
 }
 

@@ -23,9 +23,18 @@ struct flock range_of(std::string_view name) {
 }  // namespace
 
 std::optional<Lock> Lock::try_acquire(const std::string& file, std::string_view name) {
+  return try_lock(file, name, F_WRLCK);
+}
+
+std::optional<Lock> Lock::try_share(const std::string& file, std::string_view name) {
+  return try_lock(file, name, F_RDLCK);
+}
+
+std::optional<Lock> Lock::try_lock(const std::string& file, std::string_view name, short type) {
   Descriptor opened(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), file);
   if (opened.number() < 0) throw system_error("open", file, errno);
   struct flock range = range_of(name);
+  range.l_type = type;
   if (fcntl(opened.number(), F_OFD_SETLK, &range) == 0) return Lock(std::move(opened));
   if (errno == EAGAIN || errno == EACCES) return std::nullopt;
   throw system_error("lock", file, errno);

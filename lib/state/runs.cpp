@@ -4,6 +4,7 @@
 
 #include "base/time.h"
 #include "state/positions.h"
+#include "state/retention.h"
 
 namespace inlet {
 namespace {
@@ -20,8 +21,7 @@ constexpr std::string_view select_runs = R"(
 
 Json describe_run(const StateFile& state, const sqlite::Statement& row) {
   std::string_view status = row.text(3);
-  if (row.is_null(3))
-    status = Lock::is_held(state.lock_file(), lock_name(row.integer(0))) ? "running" : "interrupted";
+  if (row.is_null(3)) status = is_run_alive(state, row.integer(0)) ? "running" : "interrupted";
   return Json::object({{"id", row.text(1)},
                        {"job", row.text(2)},
                        {"status", status},
@@ -44,6 +44,7 @@ void run_durably(sqlite::Database& database, std::string_view sql, const Values&
 
 RunRecord::RunRecord(StateFile& state, std::string id, const std::string& job, size_t tasks)
     : state_(state), id_(std::move(id)) {
+  prune_history(state_);
   const StateFile::Access database = state_.write();
   sqlite::WriteTransaction transaction(*database);
   for (sqlite::Statement inserted = database->prepare(
@@ -76,8 +77,7 @@ std::optional<std::string> RunRecord::open_load(const std::string& task, bool re
   const StateFile::Access database = state_.write();
   std::string run_id = id_;
   if (auto open = database->prepare("SELECT run_id, run FROM open_loads WHERE task = ?", task); open.step()) {
-    if (open.integer(1) != number_ && Lock::is_held(state_.lock_file(), lock_name(open.integer(1))))
-      return std::nullopt;
+    if (open.integer(1) != number_ && is_run_alive(state_, open.integer(1))) return std::nullopt;
     if (resume) run_id = open.text(0);
   }
   run_durably(*database, "INSERT OR REPLACE INTO open_loads VALUES (?, ?, ?)", task, run_id, number_);
@@ -149,6 +149,10 @@ int64_t RunRecord::put_report(std::optional<int64_t> number, const Json& report)
     number = row.integer(0);
   }
   return *number;
+}
+
+bool is_run_alive(const StateFile& state, int64_t number) {
+  return Lock::is_held(state.lock_file(), lock_name(number));
 }
 
 std::vector<Json> fetch_runs(StateFile& state, size_t limit) {

@@ -64,6 +64,8 @@ class RunRecord {
   std::jthread writer_;
 };
 
+bool is_run_alive(const StateFile& state, int64_t number);
+
 /// The newest runs first, each with its totals.
 std::vector<Json> fetch_runs(StateFile& state, size_t limit);
 /// The newest run whose id starts so, with its tasks' reports.

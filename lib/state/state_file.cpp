@@ -54,6 +54,23 @@ constexpr const char* migrations[] = {R"(
     number INTEGER PRIMARY KEY AUTOINCREMENT, pipeline TEXT NOT NULL, update_id TEXT, created TEXT NOT NULL,
     event TEXT NOT NULL);
   CREATE INDEX events_by_pipeline ON pipeline_events (pipeline);
+)",
+                                      R"(
+  CREATE TABLE schedules (
+    pipeline TEXT NOT NULL, name TEXT NOT NULL, job TEXT NOT NULL, settings TEXT NOT NULL, since INTEGER NOT NULL,
+    deployment TEXT NOT NULL, PRIMARY KEY (pipeline, name));
+  CREATE TABLE schedule_progress (
+    pipeline TEXT NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL, handled INTEGER NOT NULL,
+    unfinished INTEGER, last_run TEXT NOT NULL, PRIMARY KEY (pipeline, name));
+  CREATE TABLE deployed (pipeline TEXT PRIMARY KEY, deployment TEXT NOT NULL);
+  CREATE TRIGGER pipeline_deleted AFTER DELETE ON pipelines BEGIN
+    DELETE FROM schedules WHERE pipeline = old.id;
+    DELETE FROM schedule_progress WHERE pipeline = old.id;
+    DELETE FROM deployed WHERE pipeline = old.id;
+  END;
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL);
+  -- An upgrade drops no history before its user has had the time to set a retention.
+  INSERT INTO settings VALUES ('next_pruning', unixepoch('now', '+90 days') * 1000000);
 )"};
 constexpr auto current_version = static_cast<int64_t>(std::size(migrations));
 

@@ -114,6 +114,11 @@ void UpdateRecord::add_events(const std::vector<Json>& events, size_t kept_max) 
 
 void UpdateRecord::end(std::string_view state) { close_update(*state_->write(), id_, state); }
 
+bool has_live_update(StateFile& state, const std::string& pipeline) {
+  const std::optional<std::string> id = fetch_open_update(*state.read(), pipeline);
+  return id && Lock::is_held(state.lock_file(), update_lock(*id));
+}
+
 void fail_dead_update(StateFile& state, const std::string& pipeline, const EndEvent& event) {
   const std::optional<std::string> id = fetch_open_update(*state.read(), pipeline);
   if (!id || Lock::is_held(state.lock_file(), update_lock(*id))) return;

@@ -68,6 +68,7 @@ class UpdateRecord {
   Lock alive_;
 };
 
+bool has_live_update(StateFile& state, const std::string& pipeline);
 /// Ends, as failed and with this event, the pipeline's update whose process has died.
 void fail_dead_update(StateFile& state, const std::string& pipeline, const EndEvent& event);
 /// Returns the id of the update that it has asked, if one is in progress.

@@ -121,8 +121,12 @@ Parts find_parts(const DefinitionFile& file, Surroundings& around, Item& item) {
 
 }  // namespace
 
+std::string definition_file(const std::string& path) {
+  return is_folder(path) ? join_path(path, content_file) : path;
+}
+
 DefinitionFile read_definition(const std::string& path, const CancelToken& cancel) {
-  const std::string file = is_folder(path) ? join_path(path, content_file) : path;
+  const std::string file = definition_file(path);
   const std::string name = path == "-" ? "stdin" : file;
   return {name, as_utf8(read_input(file, cancel), name)};
 }
@@ -136,6 +140,24 @@ std::vector<std::string> find_items(const std::string& path) {
   }
   if (folders.empty()) folders.push_back(path);
   return folders;
+}
+
+std::optional<ItemSchedules> read_item_schedules(const std::string& path) {
+  const std::string content = definition_file(path);
+  std::optional<Part> part;
+  if (base_name(content) == content_file) {
+    part = read_part(join_path(folder_of(content), schedules_file));
+  } else if (const std::optional<Part> whole = read_part(content)) {
+    Definition envelope(whole->origin, whole->text);
+    ItemIdentity identity;
+    part = read_envelope(envelope.root(), identity).schedules;
+  }
+  if (!part) return std::nullopt;
+  Definition definition(part->origin, part->text);
+  ItemSchedules read{part->origin.file, read_schedules(definition.root()), definition.finish()};
+  if (std::ranges::count(read.diagnostics, Diagnostic::Severity::error, &Diagnostic::severity) > 0)
+    read.timings.clear();
+  return read;
 }
 
 Item read_item(const DefinitionFile& file, Schedules schedules) {
@@ -159,7 +181,7 @@ Item read_item(const DefinitionFile& file, Schedules schedules) {
   }
   if (parts.schedules && schedules == Schedules::check) {
     Definition definition(parts.schedules->origin, parts.schedules->text);
-    check_schedules(definition.root());
+    read_schedules(definition.root());
     take_diagnostics(definition, item);
   }
   return item;
