@@ -75,7 +75,8 @@ Job read_control_table(const Arguments& given, Context& context, Rows rows) {
                                     .source = arguments.text("--source"),
                                     .sink = arguments.text("--sink")};
   if (arguments.has("--trigger") || rows == Rows::all) request.trigger = arguments.get("--trigger");
-  if (arguments.has("--window-start")) request.window_start = read_instant(arguments.text("--window-start"), "the window start");
+  if (arguments.has("--window-start"))
+    request.window_start = read_instant(arguments.text("--window-start"), "the window start");
   const std::optional<uint64_t> jobs = arguments.count("--jobs", 1);
   Job job = control_table::load_rows(request, context.state, context.connections, context.cancel);
   job.jobs = jobs.value_or(job.jobs);
@@ -86,7 +87,7 @@ Job read_control_table(const Arguments& given, Context& context, Rows rows) {
 
 Parameters bundle_parameters() {
   return {{"--target", "NAME", "a bundle's target (default: the bundle's own)"},
-                    {.name = "--var", .value = "K=V", .help = "a variable of a bundle", .repeats = true}};
+          {.name = "--var", .value = "K=V", .help = "a variable of a bundle", .repeats = true}};
 }
 
 Parameters job_parameters() {
@@ -97,13 +98,16 @@ Parameters job_parameters() {
                     {.name = "--table",
                      .value = "NAME",
                      .help = "only the tasks of this table or glob",
-                     .repeats = true}} + bundle_parameters() + control_parameters();
+                     .repeats = true}} +
+         bundle_parameters() + control_parameters();
 }
 
 int64_t read_instant(const std::string& text, std::string_view what) {
   ParsedTimestamp time;
-  if (parse_timestamp(text, time) && time.micros >= timestamp_min && time.micros <= timestamp_max) return time.micros;
-  throw Error(ErrorKind::usage, fmt::format("{} {} is not a time", what, quote(text)), "give one such as 2026-03-01T10:00:00Z");
+  if (parse_timestamp(text, time) && time.micros >= timestamp_min && time.micros <= timestamp_max)
+    return time.micros;
+  throw Error(ErrorKind::usage, fmt::format("{} {} is not a time", what, quote(text)),
+              "give one such as 2026-03-01T10:00:00Z");
 }
 
 bool names_control_table(const Arguments& arguments) {

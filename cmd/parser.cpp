@@ -77,7 +77,9 @@ std::string help_entry(const std::string& term, const std::string& meaning) {
 
 std::string help_of(const Chosen& chosen) {
   const Command& command = *chosen.command;
-  std::string usage = chosen.path + (command.subcommands.empty() ? "" : command.run != nullptr ? " [COMMAND]" : " COMMAND");
+  std::string usage = chosen.path + (command.subcommands.empty() ? ""
+                                     : command.run != nullptr    ? " [COMMAND]"
+                                                                 : " COMMAND");
   std::string entries;
   for (const Command& subcommand : command.subcommands)
     entries += help_entry(subcommand.name, subcommand.summary);

@@ -11,7 +11,7 @@ namespace inlet::cmd {
 namespace {
 
 Parameters pipeline_schedule_edits() {
-  return schedule_parameters() +
+  return schedule_edit_parameters() +
          Parameters{
              {"--full-refresh", "", "make each run a full refresh"},
              {"--no-full-refresh", "", "undo --full-refresh"},

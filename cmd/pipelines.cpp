@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "context.h"
-#include "scheduling.h"
 #include "definitions/pipeline/spec.h"
 #include "definitions/syntax.h"
 #include "operations/events.h"
 #include "operations/pipelines.h"
+#include "scheduling.h"
 #include "state/updates.h"
 #include "storage/scratch.h"
 #include "terminal.h"

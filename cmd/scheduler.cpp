@@ -168,9 +168,13 @@ Command scheduler_command() {
       {{"add",
         "Schedule a Copy job, task lines or a control table's trigger",
         {},
-        name + scheduled_run_parameters() + schedule_parameters(),
+        name + scheduled_run_parameters() + schedule_edit_parameters(),
         add_job_schedule},
-       {"set", "Change, pause or resume such a schedule", {}, name + schedule_parameters(), set_job_schedule},
+       {"set",
+        "Change, pause or resume such a schedule",
+        {},
+        name + schedule_edit_parameters(),
+        set_job_schedule},
        {"list", "List all schedules, with their next times", {}, next_time_parameters(), list_all_schedules},
        {"remove", "Remove a schedule that `add` made", {}, name, remove_job_schedule}}};
 }

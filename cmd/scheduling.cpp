@@ -73,7 +73,7 @@ void read_time_options(const Arguments& arguments, Settings& settings) {
 
 }  // namespace
 
-Parameters schedule_parameters() {
+Parameters schedule_edit_parameters() {
   Parameters parameters = {
       {"--cron", "EXPRESSION", "run at the times of a Quartz expression, such as '0 30 2 * * ?'"},
       {"--timezone", "ZONE", "the zone of --cron (default: UTC)"},

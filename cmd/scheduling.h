@@ -13,7 +13,7 @@ Command pipeline_schedule_command();
 Command pipeline_deploy_command();
 
 /// The options that change a schedule.
-Parameters schedule_parameters();
+Parameters schedule_edit_parameters();
 schedule::Settings with_schedule_options(schedule::Settings settings, const Arguments& arguments);
 
 /// The options that say which next times are shown.

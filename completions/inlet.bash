@@ -33,6 +33,8 @@ _inlet() {
         "inlet pipelines list-updates" | \
         "inlet pipelines list-pipeline-events" | \
         "inlet pipelines stop" | \
+        "inlet pipelines schedule" | \
+        "inlet pipelines deploy" | \
         "inlet connections" | \
         "inlet connections add" | \
         "inlet connections list" | \
@@ -45,6 +47,12 @@ _inlet() {
         "inlet runs" | \
         "inlet runs list" | \
         "inlet runs show" | \
+        "inlet runs retention" | \
+        "inlet scheduler" | \
+        "inlet scheduler add" | \
+        "inlet scheduler set" | \
+        "inlet scheduler list" | \
+        "inlet scheduler remove" | \
         "inlet files" | \
         "inlet files list" | \
         "inlet table" | \
@@ -56,7 +64,7 @@ _inlet() {
   done
   local current=${COMP_WORDS[COMP_CWORD]} words=
   case $at in
-    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs files table completions --help" ;;
+    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs scheduler files table completions --help" ;;
     "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
@@ -75,7 +83,7 @@ _inlet() {
     "inlet control-table add") words="--table --path --to-table --to-path --format --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table set") words="--unset --table --all --connection --source --sink --query --watermark --start --full --mode --key --enable --disable --pipeline --trigger --task-id --control-table --control --connection-table --output --state --lake --no-color --help" ;;
     "inlet control-table remove") words="--table --all --connection --control-table --control --connection-table --output --state --lake --no-color --help" ;;
-    "inlet pipelines") words="create get update delete list-pipelines list start-update get-update list-updates list-pipeline-events stop --help" ;;
+    "inlet pipelines") words="create get update delete list-pipelines list start-update get-update list-updates list-pipeline-events stop schedule deploy --help" ;;
     "inlet pipelines create") words="--json --allow-duplicate-names --dry-run --output --state --lake --no-color --help" ;;
     "inlet pipelines get") words="--output --state --lake --no-color --help" ;;
     "inlet pipelines update") words="--json --name --continuous --allow-duplicate-names --expected-last-modified --dry-run --catalog --schema --target --channel --edition --budget-policy-id --development --serverless --photon --output --state --lake --no-color --help" ;;
@@ -87,6 +95,8 @@ _inlet() {
     "inlet pipelines list-updates") words="--max-results --page-token --until-update-id --output --state --lake --no-color --help" ;;
     "inlet pipelines list-pipeline-events") words="--filter --limit --max-results --output --state --lake --no-color --help" ;;
     "inlet pipelines stop") words="--no-wait --timeout --output --state --lake --no-color --help" ;;
+    "inlet pipelines schedule") words="--name --cron --timezone --every --continuous --pause --resume --retries --retry-wait --timeout --on-start --on-success --on-failure --full-refresh --no-full-refresh --json --remove --next --after --output --state --lake --no-color --help" ;;
+    "inlet pipelines deploy") words="--target --var --dry-run --output --state --lake --no-color --help" ;;
     "inlet connections") words="add list test remove --help" ;;
     "inlet connections add") words="--output --state --lake --no-color --help" ;;
     "inlet connections list") words="--output --state --lake --no-color --help" ;;
@@ -96,9 +106,15 @@ _inlet() {
     "inlet watermark show") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
     "inlet watermark set") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --output --state --lake --no-color --help" ;;
     "inlet watermark reset") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --allow-duplicates --release --output --state --lake --no-color --help" ;;
-    "inlet runs") words="list show --help" ;;
+    "inlet runs") words="list show retention --help" ;;
     "inlet runs list") words="--limit --output --state --lake --no-color --help" ;;
     "inlet runs show") words="--output --state --lake --no-color --help" ;;
+    "inlet runs retention") words="--output --state --lake --no-color --help" ;;
+    "inlet scheduler") words="add set list remove --jobs --output --state --lake --no-color --help" ;;
+    "inlet scheduler add") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --source --sink --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --adopt --allow-duplicates --commit-rows --cron --timezone --every --continuous --pause --resume --retries --retry-wait --timeout --on-start --on-success --on-failure --output --state --lake --no-color --help" ;;
+    "inlet scheduler set") words="--cron --timezone --every --continuous --pause --resume --retries --retry-wait --timeout --on-start --on-success --on-failure --output --state --lake --no-color --help" ;;
+    "inlet scheduler list") words="--next --after --output --state --lake --no-color --help" ;;
+    "inlet scheduler remove") words="--output --state --lake --no-color --help" ;;
     "inlet files") words="list --help" ;;
     "inlet files list") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
     "inlet table") words="history optimize vacuum --help" ;;
@@ -170,6 +186,8 @@ _inlet() {
     "inlet pipelines list-pipeline-events --output") words="json text" ;;
     "inlet pipelines stop --no-wait") words="true false" ;;
     "inlet pipelines stop --output") words="json text" ;;
+    "inlet pipelines schedule --output") words="json text" ;;
+    "inlet pipelines deploy --output") words="json text" ;;
     "inlet connections add --output") words="json text" ;;
     "inlet connections list --output") words="json text" ;;
     "inlet connections test --output") words="json text" ;;
@@ -179,6 +197,14 @@ _inlet() {
     "inlet watermark reset --output") words="json text" ;;
     "inlet runs list --output") words="json text" ;;
     "inlet runs show --output") words="json text" ;;
+    "inlet runs retention --output") words="json text" ;;
+    "inlet scheduler --output") words="json text" ;;
+    "inlet scheduler add --compression") words="snappy zstd gzip none" ;;
+    "inlet scheduler add --on-bad-row") words="fail quarantine" ;;
+    "inlet scheduler add --output") words="json text" ;;
+    "inlet scheduler set --output") words="json text" ;;
+    "inlet scheduler list --output") words="json text" ;;
+    "inlet scheduler remove --output") words="json text" ;;
     "inlet files list --output") words="json text" ;;
     "inlet table history --output") words="json text" ;;
     "inlet table optimize --output") words="json text" ;;
