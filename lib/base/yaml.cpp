@@ -182,6 +182,8 @@ class YamlBuilder : public YAML::EventHandler {
     if (key.json.is_array() || key.json.is_object()) {
       throw yaml_error(file_, mark, "a key must be a word", "put a value that starts with '{' in quotes");
     }
+    if (key.json.text().starts_with("\xC2\xA0"))
+      throw yaml_error(file_, mark, "this line is indented with no-break spaces", "use plain ones");
     if (key.json.is_null()) key.json = "null";
     if (parent.value.json.find(key.json.text()) != nullptr)
       throw yaml_error(file_, mark, fmt::format("{} is given twice", quote(key.json.text())), "keep one");
@@ -220,12 +222,18 @@ class YamlBuilder : public YAML::EventHandler {
 
 Json parse_yaml(std::string_view text, const std::string& file) {
   // yaml-cpp knows no line that ends in CR alone.
-  std::istringstream input(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"));
+  std::string lines = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+  // It lets a quote that is never closed take all the rest, unless the last line holds something.
+  if (const size_t last = lines.find_last_not_of(" \t"); last != npos && lines[last] == '\n')
+    lines.replace(last + 1, npos, "#");
+  std::istringstream input(lines);
   YamlBuilder builder(file);
   try {
     for (YAML::Parser parser(input); parser.HandleNextDocument(builder);) {
     }
   } catch (const YAML::Exception& fault) {
+    if (fault.msg == YAML::ErrorMsg::EOF_IN_SCALAR)
+      throw yaml_error(file, fault.mark, "a quote above is never closed", "close it");
     throw yaml_error(file, fault.mark, fault.msg,
                      "indent with spaces, and quote a value that holds ': ', or ${...} within [] or {}");
   }

@@ -172,6 +172,8 @@ def test_faults_of_a_bundle_say_where_and_what(inlet, pipelines, tmp_path):
     assert "resources.jobs must be a map" in fault(extra="resources: {jobs: [a]}")
     assert "x.yml:3:1: 'a' is given twice" in fault(extra="a: 1\nb: 2\na: 3")
     assert re.search(r"x\.yml:2:\d+: ", fault(extra="a: 1\nb: c: d"))
+    assert "never closed" in fault(extra='a: "b\nresources: {}\n')
+    assert "x.yml:2:1: this line is indented with no-break" in fault(extra="resources:\n\xa0\xa0jobs: {}\n")
     assert "within its own anchor" in fault(extra="a: &a [*a]")
     assert "a second document" in fault(extra="a: 1\n---\nb: 2")
     assert "x.yml:1:" in fault(extra=",")
