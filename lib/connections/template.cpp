@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "connections/ado_string.h"
 #include "connections/odbc_string.h"
 #include "connections/url.h"
 #include "storage/storage.h"
@@ -49,6 +50,7 @@ bool is_literal(std::string_view url, const Placeholder& place, const Options& v
 
 std::vector<Placeholder> find_placeholders(std::string_view url, const Options& values) {
   std::vector<Placeholder> found;
+  if (is_ado_string(url)) return found;
   for (size_t open = url.find('{'); open != npos; open = url.find('{', open + 1)) {
     const size_t close = url.find('}', open);
     if (close == npos) break;
@@ -144,10 +146,14 @@ class Filler {
     return value;
   }
 
-  static std::string in_host(const Placeholder& place, const std::string& value, bool may_have_port) {
+  std::string in_host(const Placeholder& place, std::string value, bool may_have_port) const {
+    // SQL Server's own form is HOST\INSTANCE,PORT.
+    const bool is_sqlserver = to_lower(url_).starts_with("sqlserver:");
+    if (is_sqlserver) std::ranges::replace(value, ',', ':');
     const size_t colon = may_have_port ? std::min(value.find(':'), value.size()) : value.size();
     const std::string_view port = std::string_view(value).substr(std::min(colon + 1, value.size()));
-    if (colon == 0 || !is_made_of(value.substr(0, colon), "_-.") || !std::ranges::all_of(port, is_digit))
+    if (colon == 0 || !is_made_of(value.substr(0, colon), is_sqlserver ? "_-.\\" : "_-.") ||
+        !std::ranges::all_of(port, is_digit))
       throw unfit(place, "is not the name of a host");
     return value;
   }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/http_url.h"
 #include "base/text.h"
+#include "connections/ado_string.h"
 #include "connections/odbc_string.h"
 #include "storage/scratch.h"
 #include "storage/storage.h"
@@ -95,11 +96,25 @@ std::vector<Span> find_webhook_secrets(std::string_view text) {
   return {{shows_host ? path + 1 : webhook_prefix.size(), text.size()}};
 }
 
+/// What follows a password without quotes may be the rest of it.
+std::vector<Span> find_ado_secrets(std::string_view text) {
+  std::vector<Span> secrets;
+  for (const AdoAttribute& attribute : parse_ado_string(text.substr(ado_prefix.size()))) {
+    const Span value = span_of(attribute.written, text);
+    const bool is_secret = OdbcAttribute{.key = attribute.key}.is_secret();
+    if (!is_secret && !attribute.is_malformed) continue;
+    const bool is_whole = attribute.mark != '\0' || attribute.written.find_first_not_of(masked) == npos;
+    secrets.push_back({value.start, is_whole ? value.end : text.size()});
+  }
+  return secrets;
+}
+
 /// In order of their starts. Where a location is malformed these err towards hiding more.
 std::vector<Span> find_literal_secrets(std::string_view location, bool takes_doubtful) {
   const std::string text = to_lower(mask_references(location));
   std::vector<Span> secrets = text.starts_with(webhook_prefix) ? find_webhook_secrets(text)
                               : text.starts_with(odbc_prefix)  ? find_odbc_secrets(text)
+                              : is_ado_string(text)            ? find_ado_secrets(text)
                                                                : find_url_secrets(text);
   if (is_http(text)) find_parameters(text, takes_doubtful, secrets);
   std::erase_if(secrets,
@@ -162,6 +177,25 @@ std::string expand_odbc_references(std::string_view location, std::string_view s
   return expanded + expand_span(location, shape, {done, location.size()}, as_it_is);
 }
 
+std::string expand_ado_references(std::string_view location, std::string_view shape) {
+  const auto as_it_is = [](size_t /*at*/, const std::string& value) { return value; };
+  std::string expanded;
+  size_t done = 0;
+  for (const AdoAttribute& attribute : parse_ado_string(shape.substr(ado_prefix.size()))) {
+    if (attribute.is_malformed || attribute.written.find(masked) == npos) continue;
+    const Span value = span_of(attribute.written, shape);
+    const std::string mark(1, attribute.mark);
+    const auto in_quotes = [&](size_t /*at*/, const std::string& text) {
+      return replace_all(text, mark, mark + mark);
+    };
+    expanded += expand_span(location, shape, {done, value.start}, as_it_is);
+    expanded += attribute.mark != '\0' ? expand_span(location, shape, value, in_quotes)
+                                       : enclose(expand_span(location, shape, value, as_it_is), '"');
+    done = value.end;
+  }
+  return expanded + expand_span(location, shape, {done, location.size()}, as_it_is);
+}
+
 }  // namespace
 
 std::string mask_references(std::string_view location) {
@@ -193,6 +227,7 @@ bool has_literal_secret(std::string_view location) { return !find_literal_secret
 std::string expand_references(std::string_view location) {
   const std::string shape = mask_references(location);
   if (location.starts_with(odbc_prefix)) return expand_odbc_references(location, shape);
+  if (is_ado_string(location)) return expand_ado_references(location, shape);
   return expand_span(location, shape, {0, location.size()}, [&](size_t at, const std::string& value) {
     const bool in_url_part = shape.find("://") < at && (shape.find('@', at) != npos || shape.find('?') < at);
     return in_url_part ? percent_encode(value) : value;
@@ -216,12 +251,14 @@ std::string path_segment(std::string_view name) {
 bool is_database(std::string_view location) {
   const std::string scheme = scheme_of(location);
   return location.starts_with("sqlite:") || location.starts_with("odbc:") || scheme == "postgres" ||
-         scheme == "postgresql" || scheme == "mysql" || scheme == "mariadb" || scheme == "sqlserver";
+         scheme == "postgresql" || scheme == "mysql" || scheme == "mariadb" || scheme == "sqlserver" ||
+         is_ado_string(location);
 }
 
 std::string with_database(std::string_view url, std::string_view database) {
   const size_t scheme_end = url.find("://");
-  if (database.empty() || scheme_end == npos || url.starts_with(odbc_prefix) || url.find("dbname=") != npos)
+  if (database.empty() || scheme_end == npos || url.starts_with(odbc_prefix) || is_ado_string(url) ||
+      url.find("dbname=") != npos)
     return std::string(url);
   const size_t parameters = std::min(url.find('?'), url.size());
   const size_t path = std::min(url.find('/', scheme_end + 3), parameters);

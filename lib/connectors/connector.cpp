@@ -17,6 +17,7 @@
 #include "connectors/sql/destination.h"
 #include "connectors/sqlite/sink.h"
 #include "connectors/sqlite/source.h"
+#include "connectors/sqlserver/connector.h"
 
 namespace inlet {
 namespace {
@@ -41,18 +42,24 @@ constexpr DatabaseConnector databases[] = {
     {"postgresql", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session,
      open_postgres_stream},
     {"sqlite", fetch_sqlite_tables, open_sqlite_source, open_sqlite_sink, open_sqlite_session},
+    {"sqlserver", fetch_sqlserver_tables, open_sqlserver_source, open_sqlserver_sink, open_sqlserver_session,
+     open_sqlserver_stream},
 };
 
 const DatabaseConnector& connector_of(const Endpoint& database) {
-  const std::string scheme = to_lower(database.location.substr(0, database.location.find(':')));
+  const std::string scheme = connector_name(database.location);
   for (const DatabaseConnector& connector : databases) {
     if (connector.scheme == scheme) return connector;
   }
   throw Error(ErrorKind::unsupported, fmt::format("{} databases are not supported", quote(scheme)),
-              "use postgres://, mysql:// or sqlite:, or the database's driver with odbc:");
+              "use postgres://, mysql://, sqlserver:// or sqlite:, or the database's driver with odbc:");
 }
 
 }  // namespace
+
+std::string connector_name(std::string_view database) {
+  return is_sqlserver_through_odbc(database) ? "sqlserver" : to_lower(database.substr(0, database.find(':')));
+}
 
 std::vector<TableName> fetch_tables(const Endpoint& database, const CancelToken& cancel) {
   std::vector<TableName> tables = connector_of(database).fetch_tables(database, cancel);

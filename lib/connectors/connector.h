@@ -17,6 +17,9 @@ namespace sql {
 class SinkSession;
 }
 
+/// A database's scheme, or that of the connector which an `odbc:` location asks for.
+std::string connector_name(std::string_view database);
+
 /// A database's tables and views, without its own system tables or the partitions of a partitioned table.
 std::vector<TableName> fetch_tables(const Endpoint& database, const CancelToken& cancel);
 

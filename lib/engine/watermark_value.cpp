@@ -87,7 +87,7 @@ std::optional<std::string> step_back_time(const Type& type, const std::string& v
 void require_watermark_type(const Field& field) {
   const Type& type = field.type;
   if (is_numeric(type) || type.id == TypeId::float64 || type.is_timestamp() || type.id == TypeId::date ||
-      type.id == TypeId::string)
+      type.id == TypeId::string || field.declared == "sqlserver:rowversion")
     return;
   throw Error(
       ErrorKind::config,

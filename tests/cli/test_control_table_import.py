@@ -256,7 +256,7 @@ def test_the_suggested_template_works(control, inlet, postgres):
     ]
     notes = control.load(rows).stderr
     [command] = [line.strip() for line in notes.splitlines() if "connections add" in line]
-    assert "postgres://{UserName}:${env:LS_SQL_PASSWORD}@{ServerName}:{Port}/{DatabaseName}" in command
+    assert "sqlserver://{UserName}:${env:LS_SQL_PASSWORD}@{ServerName}:{Port}/{DatabaseName}" in command
     assert "inlet run --control-table --sink CONN" in notes
     inlet.shell(command)
     inlet.env["LS_SQL_PASSWORD"] = postgres.password

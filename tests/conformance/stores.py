@@ -10,6 +10,7 @@ from decimal import Decimal
 
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pytds import Binary
 
 from conformance.file_stores import CsvFiles, JsonFiles, ParquetFiles
 from conformance.store import SqlStore, Store
@@ -156,6 +157,54 @@ class Mariadb(Mysql):
     arrives = returns
 
 
+class SqlServer(SqlStore):
+    fixture = "sqlserver"
+    tables_query = "select name from sys.tables"
+    column_types = {
+        "boolean": "bit",
+        "short": "smallint",
+        "integer": "int",
+        "long": "bigint",
+        "float": "real",
+        "double": "float",
+        "money": "decimal(9,2)",
+        "fraction": "decimal(18,17)",
+        "wide": "decimal(38,9)",
+        "string": "nvarchar(max)",
+        "binary": "varbinary(max)",
+        "date": "date",
+        "local": "datetime2",
+        "instant": "datetimeoffset",
+    }
+    source_kinds = tuple(column_types)
+    refuses = {
+        "float": lambda value: not math.isfinite(value) or 0 < value < 1e-38,
+        "double": lambda value: not math.isfinite(value) or 0 < value < 1e-308,
+    }
+    # Whether a negative zero keeps its sign depends on how it is sent.
+    returns = dict.fromkeys(["float", "double"], lambda value: value + 0.0)
+    arrives = returns
+    decodes = {**dict.fromkeys(["list", "struct", "map"], json.loads), **returns}
+
+    def insert(self, table, rows):
+        cursor = self.database.connect()
+        for row in rows:
+            values = [
+                Binary(v) if isinstance(v, bytes) else v + 0.0 if isinstance(v, float) else v for v in row
+            ]
+            cursor.execute(
+                f"insert into {table.replace('%', '%%')} values ({', '.join(['%s'] * len(row))})", values
+            )
+
+
+class OdbcSqlServer(SqlServer):
+    """SQL Server's own connector, with FreeTDS's driver as its transport."""
+
+    def __init__(self, request):
+        super().__init__(request)
+        self.url = self.database.odbc_url
+
+
 class ThroughOdbc(SqlStore):
     """The store that follows it among a class's bases, as its ODBC driver reaches it."""
 
@@ -204,6 +253,8 @@ STORES = [
     pytest.param(Sqlite, id="sqlite"),
     pytest.param(Mariadb, id="mariadb"),
     pytest.param(Mysql, id="mysql"),
+    pytest.param(SqlServer, id="sqlserver"),
+    pytest.param(OdbcSqlServer, id="odbc-sqlserver"),
     pytest.param(OdbcPostgres, id="odbc-postgres", marks=pytest.mark.postgres),
     pytest.param(OdbcMariadb, id="odbc-mariadb"),
     pytest.param(OdbcSqlite, id="odbc-sqlite"),

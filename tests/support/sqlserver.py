@@ -61,7 +61,7 @@ class SqlServerDatabase:
     @property
     def odbc_url(self) -> str:
         return (
-            f"odbc:Driver=FreeTDS;Server={self.host};Port={self.port};TDS_Version=7.4;ClientCharset=UTF-8;"
+            f"odbc:Driver=FreeTDS;Dialect=sqlserver;Server={self.host};Port={self.port};TDS_Version=7.4;ClientCharset=UTF-8;"
             f"Database={self.name};Uid={self.user};Pwd={{{self.password}}}"
         )
 
@@ -97,14 +97,14 @@ class SqlServerDatabase:
     def execute(self, batch, parameters=()) -> None:
         with closing(self._open()) as connection:
             cursor = connection.cursor()
-            cursor.execute(batch, parameters)
+            cursor.execute(batch, parameters or None)
             while cursor.nextset():
                 pass
 
     def rows(self, query, parameters=()) -> list[dict]:
         with closing(self._open()) as connection:
             cursor = connection.cursor()
-            cursor.execute(query, parameters)
+            cursor.execute(query, parameters or None)
             return cursor.fetchall()
 
     def track(self, *tables, snapshots=True) -> None:

@@ -37,7 +37,7 @@ std::string guess_template(const std::string& name, const Json& settings, const 
   std::ranges::replace_if(variable, [](char c) { return !is_letter(c) && !is_digit(c); }, '_');
   const std::string port = placeholder(settings, "port");
   return fmt::format(
-      "{}://{}:{}@{}{}/{}", is_mysql ? "mysql" : "postgres", placeholder(settings, "user,login,uid", "USER"),
+      "{}://{}:{}@{}{}/{}", is_mysql ? "mysql" : "sqlserver", placeholder(settings, "user,login,uid", "USER"),
       placeholder(settings, "password,pwd", "${env:" + variable + "}"), server.empty() ? "HOST" : server,
       port.empty() ? "" : ":" + port, placeholder(settings, "database,dbname,catalog", "DATABASE"));
 }

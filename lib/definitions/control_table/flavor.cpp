@@ -7,6 +7,7 @@
 #include "connectors/mysql/connection.h"
 #include "connectors/postgres/connection.h"
 #include "connectors/sql/statement.h"
+#include "connectors/sqlserver/text.h"
 
 namespace inlet::control_table {
 namespace {
@@ -61,6 +62,24 @@ const std::vector<Flavor>& flavors() {
                     "    JSON_SET(DataLoadingBehaviorSettings, '$.watermarkColumnStartValue',"
                     " watermarkColumnStartValue)\n"
                     "  WHERE Id = row_id;\n"},
+      {.name = "sqlserver",
+       .schemes = {"sqlserver"},
+       .quote_name = sqlserver::quote_name,
+       .quote_text = sqlserver::quote_text,
+       .id_type = "int IDENTITY(1,1) PRIMARY KEY",
+       .text_type = "nvarchar(max)",
+       .boolean_type = "bit",
+       .create_table_start = "IF OBJECT_ID({1}) IS NULL CREATE TABLE {0}",
+       .create_schema = "IF SCHEMA_ID({1}) IS NULL EXEC ({2});\n",
+       .locks = {"SELECT COUNT(*) FROM {0} WITH (TABLOCKX, HOLDLOCK)"},
+       .holds_text = "CAST({0} AS nvarchar(max)) COLLATE Latin1_General_BIN2 = {1}",
+       .procedure = "GO\n"
+                    "CREATE OR ALTER PROCEDURE {0} @watermarkColumnStartValue nvarchar(max), @Id int AS\n"
+                    "  UPDATE {1} SET DataLoadingBehaviorSettings =\n"
+                    "    JSON_MODIFY(DataLoadingBehaviorSettings, '$.watermarkColumnStartValue',"
+                    " @watermarkColumnStartValue)\n"
+                    "  WHERE Id = @Id;\n"
+                    "GO\n"},
       {.name = "sqlite",
        .schemes = {"sqlite"},
        .has_schemas = false,
@@ -105,6 +124,7 @@ CellKind common_kind(const std::vector<Cells>& rows, std::string_view name) {
 
 std::string literal_of(const Flavor& flavor, const Json& cell) {
   if (cell.is_null()) return "NULL";
+  if (cell.is_boolean() && flavor.boolean_type == "bit") return cell.as_bool() ? "1" : "0";
   return cell.is_string() ? flavor.quote_text(cell.text()) : cell.text();
 }
 
@@ -210,8 +230,10 @@ std::string Flavor::create_table(const TableName& table, const std::vector<NewCo
   std::vector<std::string> parts;
   parts.reserve(columns.size());
   for (const NewColumn& column : columns) parts.push_back(definition(column));
-  return fmt::format("CREATE TABLE IF NOT EXISTS {} (\n  {}\n){}", qualified(table), join(parts, ",\n  "),
-                     table_options);
+  return fmt::format(
+      "{} (\n  {}\n){}",
+      fmt::format(fmt::runtime(create_table_start), qualified(table), quote_text(qualified(table))),
+      join(parts, ",\n  "), table_options);
 }
 
 const Flavor* find_flavor(std::string_view name) {
@@ -240,8 +262,10 @@ std::string write_script(const Flavor& flavor, const Place& place, const Tables&
   std::string script(flavor.script_head);
   for (const std::string& schema :
        {main.schema, connections.schema == main.schema ? "" : connections.schema}) {
-    if (!schema.empty())
-      script += fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", flavor.quote_name(schema));
+    if (schema.empty()) continue;
+    const std::string quoted = flavor.quote_name(schema);
+    script += fmt::format(fmt::runtime(flavor.create_schema), quoted, flavor.quote_text(schema),
+                          flavor.quote_text("CREATE SCHEMA " + quoted));
   }
   if (!script.empty()) script += '\n';
   script += write_table(flavor, main, main_columns, tables.rows);

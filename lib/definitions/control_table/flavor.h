@@ -31,6 +31,10 @@ struct Flavor {
   std::string_view text_type;
   std::string_view boolean_type;
   std::string_view table_options = {};
+  /// What comes before a new table's columns. The table, and its name again as a string.
+  std::string_view create_table_start = "CREATE TABLE IF NOT EXISTS {0}";
+  /// The schema, its name as a string, and the statement that creates it as one.
+  std::string_view create_schema = "CREATE SCHEMA IF NOT EXISTS {0};\n";
 
   /// Keep other writers out until the transaction and its session end. The table.
   std::vector<std::string_view> locks = {};

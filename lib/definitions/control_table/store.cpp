@@ -12,12 +12,13 @@ namespace inlet::control_table {
 namespace {
 
 const Flavor& flavor_of(const Endpoint& database, const std::string& shown) {
-  const std::string scheme = to_lower(database.location.substr(0, database.location.find(':')));
+  const std::string scheme = connector_name(database.location);
   const Flavor* flavor = is_database(database.location) ? find_flavor(scheme) : nullptr;
   if (flavor != nullptr) return *flavor;
   throw Error(is_database(database.location) ? ErrorKind::unsupported : ErrorKind::usage,
               fmt::format("{} cannot hold control tables", quote(shown)),
-              "give --control as postgres://..., mysql://..., sqlite:PATH, or @CONNECTION for one of those");
+              "give --control as postgres://..., mysql://..., sqlserver://..., sqlite:PATH, or @CONNECTION "
+              "for one of those");
 }
 
 /// The state file too is used as any SQLite database, so that its tables can have any names and columns.

@@ -227,7 +227,8 @@ void StoredTable::insert(sql::SinkSession& session, const std::vector<const Cell
       if (!column.stored.is_generated && (is_given || (!is_id && !column.stored.has_default)))
         columns.push_back(&column);
     }
-    if (columns != filled || statement.is_full()) flush();
+    // SQL Server takes 1,000 rows in a VALUES.
+    if (columns != filled || statement.is_full() || tuples.size() == 1000) flush();
     filled = std::move(columns);
     std::vector<std::string> values;
     values.reserve(filled.size());

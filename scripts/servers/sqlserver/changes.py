@@ -23,7 +23,7 @@ from servers.sqlserver.system_views import headings_of
 # The row before and the row after. An insert has no first, and a delete no second.
 Change = tuple[Row | None, Row | None]
 _CDC_TABLES = {
-    "change_tables": "object_id int, source_object_id int, capture_instance sysname, start_lsn binary(10)",
+    "change_tables": "object_id int, source_object_id int, capture_instance sysname, start_lsn binary(10), create_date datetime",
     "captured_columns": "object_id int, column_name sysname, column_id int, is_computed bit",
     "lsn_time_mapping": "start_lsn binary(10), tran_end_time datetime",
     "ddl_history": "source_object_id int, object_id int, required_column_update bit, ddl_command nvarchar(max), ddl_lsn binary(10)",
@@ -171,7 +171,11 @@ def enable_capture(session: Session, table: Table, instance: str, names: list[st
     change_table = _create_cdc_table(session, f"{instance}_CT", _CHANGE_COLUMNS + headings)
     # Until the capture job comes this far, the instance starts above the highest LSN.
     _log(session, None, None)
-    store_rows(session, instances, [(change_table.id, table.id, instance, (session.lsn or 0).to_bytes(10))])
+    store_rows(
+        session,
+        instances,
+        [(change_table.id, table.id, instance, (session.lsn or 0).to_bytes(10), session.instance.now())],
+    )
     described = [(change_table.id, c.name, c.id, int(bool(c.computed))) for c in columns]
     store_rows(session, _cdc(session, "captured_columns"), described)
     table.is_captured = True
@@ -179,7 +183,7 @@ def enable_capture(session: Session, table: Table, instance: str, names: list[st
 
 def disable_capture(session: Session, table: Table, instance: str) -> None:
     instances = _cdc(session, "change_tables")
-    for _, _, name, _ in read_rows(session, instances, f"c2 = {table.id}"):
+    for _, _, name, *_ in read_rows(session, instances, f"c2 = {table.id}"):
         if instance in ("all", name):
             drop_object(session, _cdc(session, f"{name!s}_CT"))
             session.query(f"DELETE FROM {instances.stored} WHERE c3 = ?", [name])

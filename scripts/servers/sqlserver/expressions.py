@@ -337,33 +337,43 @@ class Expressions:
 
         return ", ".join(self.cursor.listed(directed))
 
-    def _row_number(self) -> Expression:
+    def _over(self, call: Expression) -> Expression:
         cursor = self.cursor
-        cursor.expect("(", ")", "over", "(")
-        parts = cursor.listed(lambda: self.value().ordered) if cursor.take("partition", "by") else ["NULL"]
-        cursor.expect("order", "by")
-        order = self.sorting(lambda: self.value().ordered)
+        cursor.expect("over", "(")
+        parts = cursor.listed(self._varying) if cursor.take("partition", "by") else ["NULL"]
+        order = f" ORDER BY {self.sorting(self._varying)}" if cursor.take("order", "by") else ""
+        frame = " ROWS UNBOUNDED PRECEDING" if cursor.take("rows", "unbounded", "preceding") else ""
         cursor.expect(")")
-        return Expression(
-            f"row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY {order})", make_type("bigint")
-        )
+        return Expression(f"{call.sql} OVER (PARTITION BY {', '.join(parts)}{order}{frame})", call.type)
+
+    def _varying(self) -> str:
+        value = self.value()
+        if value.is_constant:
+            raise SqlError(
+                5309, "Windowed functions do not support constants as ORDER BY clause expressions."
+            )
+        return value.ordered
 
     def _function(self, path: list[str]) -> Expression:
         cursor = self.cursor
         name = ".".join(path).lower()
         if name in ("cast", "convert"):
             return self._conversion(name)
-        if name == "row_number":
-            return self._row_number()
+        if name in ("row_number", "dense_rank"):
+            cursor.expect("(", ")")
+            return self._over(Expression(f"{name}()", make_type("bigint")))
         if name in ("count", "count_big") and cursor.take("(", "*", ")"):
             return Expression("count(*)", AGGREGATES[name] or INT)
         arguments = [] if cursor.take("(", ")") else cursor.enclosed(self.value)
+        if name == "lead":
+            return self._over(Expression(f"lead({arguments[0].sql})", arguments[0].type))
         if name in AGGREGATES:
             if arguments[0].type.name == "bit" and name != "count":
                 raise SqlError(8117, f"Operand data type bit is invalid for {name} operator.")
-            return Expression(
+            total = Expression(
                 f"{name.removesuffix('_big')}({arguments[0].ordered})", AGGREGATES[name] or arguments[0].type
             )
+            return self._over(total) if cursor.sees("over") else total
         if name in ("coalesce", "isnull"):
             arguments = self.unify(arguments)
             return Expression(f"coalesce({', '.join(a.sql for a in arguments)})", arguments[0].type)

@@ -159,6 +159,13 @@ def _foreign_keys(session: Session) -> Iterator[Row]:
             yield table.id, reference.table_id, int(reference.cascades)
 
 
+@_view("tables", "object_id int, name sysname, is_tracked_by_cdc bit")
+def _tables(session: Session) -> Iterator[Row]:
+    return (
+        (table.id, table.name, int(table.is_captured)) for table in _visible(session) if table.kind == "U"
+    )
+
+
 @_view("database_recovery_status", "database_id int, recovery_fork_guid uniqueidentifier")
 def _recovery_status(session: Session) -> Iterator[Row]:
     yield 5, session.catalog.fork

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+
+// Errors by SQL Server's numbers, which become their codes.
+namespace inlet::sqlserver {
+
+/// For a statement. `side` is source or destination.
+Error server_error(int number, std::string_view message, ErrorKind side);
+Error lost_connection(std::string_view message);
+
+/// Throws the error for a login that the server refused: sql::NoRoom if it is full.
+[[noreturn]] void refuse_login(int number, std::string_view message);
+/// Whether the error is one with which Azure SQL answers while a database moves, scales or wakes.
+bool is_passing(const Error& error);
+
+}  // namespace inlet::sqlserver

@@ -1,0 +1,177 @@
+#include <map>
+#include <mutex>
+
+#include "base/text.h"
+#include "connectors/sql/naming.h"
+#include "connectors/sqlserver/catalog.h"
+#include "connectors/sqlserver/columns.h"
+#include "connectors/sqlserver/connector.h"
+#include "connectors/sqlserver/loader.h"
+#include "connectors/sqlserver/text.h"
+
+namespace inlet {
+namespace sqlserver {
+namespace {
+
+/// Puts each value in place of a `?` that is outside quotes and brackets.
+std::string with_constants(const std::string& statement, const std::vector<sql::Value>& values) {
+  std::string text;
+  char closer = '\0';
+  size_t used = 0;
+  for (size_t at = 0; at < statement.size(); ++at) {
+    const char c = statement[at];
+    if (c == '?' && closer == '\0' && used < values.size()) {
+      const sql::Value& value = values[used++];
+      const auto* number = std::get_if<int64_t>(&value);
+      text += number != nullptr ? std::to_string(*number) : quote_text(std::get<std::string>(value));
+      continue;
+    }
+    text += c;
+    if (closer == '\0') {
+      closer = c == '[' ? ']' : c == '\'' ? c : '\0';
+    } else if (c == closer && statement[at + 1] == closer) {
+      text += statement[++at];
+    } else if (c == closer) {
+      closer = '\0';
+    }
+  }
+  return text;
+}
+
+class SinkSession : public sql::SinkSession {
+ public:
+  SinkSession(sql::Account account, bool wants_bulk_copy, const CancelToken& cancel)
+      : account_(std::move(account)),
+        copies_in_bulk_(wants_bulk_copy),
+        cancel_(cancel),
+        connection_(sql::borrow<Connection>(account_, cancel)),
+        dialect_([this](const std::string& collation) { return code_page_of(collation); }) {}
+
+  const sql::SinkDialect& dialect() const override { return dialect_; }
+
+  std::string identity() override { return fmt::format("sqlserver:{}/{}", server().id, server().database); }
+  TableName resolve(const TableName& name) override {
+    return {name.schema.empty() ? server().default_schema : name.schema, name.table};
+  }
+  bool ignores_case() override { return server().ignores_case; }
+
+  void ensure_schema(const std::string& schema) override {
+    if (query("SELECT SCHEMA_ID(?)", {schema}).at(0).at(0).empty())
+      execute("CREATE SCHEMA " + quote_name(schema), {});
+  }
+
+  std::optional<sql::TableDescription> describe(const TableName& name) override {
+    const std::optional<Object> object = fetch_object(*connection_, name, cancel_);
+    if (!object) return std::nullopt;
+    if (object->name.is_view) throw sql::not_a_table(name);
+    sql::TableDescription table{object->name, {}, object->incarnation};
+    std::string identity;
+    for (const CatalogColumn& own : fetch_columns(*connection_, *object, cancel_)) {
+      sql::TableColumn column =
+          table_column(own.name, own.type, own.type.is_narrow() ? code_page_of(own.type.collation) : 0);
+      column.field.nullable = own.is_nullable;
+      column.has_default = own.has_default || own.is_identity;
+      column.is_generated = own.is_computed || own.type.name == "rowversion";
+      if (own.is_identity) identity = own.name;
+      table.columns.push_back(std::move(column));
+    }
+    // It was dropped between the two queries.
+    if (table.columns.empty()) return std::nullopt;
+    for (const TableName& spelling : {name, object->name}) dialect_.note_identity(spelling, identity);
+    return table;
+  }
+
+  uint64_t execute(const std::string& statement, const std::vector<sql::Value>& values) override {
+    // A script's temporary tables would outlast it.
+    if (statement.find('#') != npos && statement.find("[#_inlet_") == npos) connection_->spoil();
+    query(dialect_.completed(statement), values);
+    return connection_->rows_changed();
+  }
+
+  std::vector<sql::Row> query(const std::string& statement, const std::vector<sql::Value>& values) override {
+    return connection_->run(with_constants(statement, values), cancel_);
+  }
+
+  std::unique_ptr<sql::TableLoader> load(const TableName& table,
+                                         const std::vector<sql::TableColumn>& columns) override {
+    return make_loader(*connection_, dialect_, table, columns, copies_in_bulk_, cancel_);
+  }
+
+  void begin() override {
+    copies_in_bulk_ = copies_in_bulk_ && has_bulk_copy();
+    connection_->begin(false, cancel_);
+  }
+
+  bool commit() override {
+    cancel_.check();
+    try {
+      connection_->commit(cancel_);
+      return true;
+    } catch (const Error& error) {
+      // The server has answered: a script ended the transaction, or the log is full.
+      if (error.kind() == ErrorKind::destination) throw;
+      return false;
+    }
+  }
+
+ private:
+  const Connection::Server& server() const { return connection_->server(); }
+
+  int code_page_of(const std::string& collation) {
+    const auto [place, is_new] = code_pages_.try_emplace(collation);
+    if (is_new && !collation.empty())
+      place->second = static_cast<int>(
+          integer_of(query("SELECT CAST(COLLATIONPROPERTY(?, 'CodePage') AS int)", {collation}).at(0).at(0)));
+    return place->second;
+  }
+
+  /// A refusal would end the load's transaction, so the process tries it once beforehand.
+  bool has_bulk_copy() {
+    static std::mutex mutex;
+    static std::map<std::string, bool> answers;
+    if (const std::scoped_lock lock(mutex); answers.contains(account_.key)) return answers[account_.key];
+    bool works = false;
+    try {
+      works = try_bulk_copy(*connection_, cancel_);
+    } catch (const Error&) {
+      cancel_.check();
+      connection_.reset();
+      connection_ = sql::borrow<Connection>(account_, cancel_);
+    }
+    const std::scoped_lock lock(mutex);
+    return answers[account_.key] = works;
+  }
+
+  sql::Account account_;
+  bool copies_in_bulk_;
+  const CancelToken& cancel_;
+  sql::Lease<Connection> connection_;
+  Dialect dialect_;
+  std::map<std::string, int> code_pages_;
+};
+
+}  // namespace
+}  // namespace sqlserver
+
+std::unique_ptr<sql::SinkSession> open_sqlserver_session(const Endpoint& database, bool /*writes*/,
+                                                         const CancelToken& cancel) {
+  return std::make_unique<sqlserver::SinkSession>(
+      sqlserver::Connection::account_of(database, ErrorKind::destination), false, cancel);
+}
+
+std::unique_ptr<Sink> open_sqlserver_sink(const Endpoint& destination, const CancelToken& cancel) {
+  OptionReader options(destination.options);
+  const auto connect = [account = sqlserver::Connection::account_of(destination, ErrorKind::destination),
+                        copies = options.take_bool("bulkCopy").value_or(true)](const CancelToken& token,
+                                                                               bool /*writes*/) {
+    return std::make_unique<sqlserver::SinkSession>(account, copies, token);
+  };
+  const auto read = [location = destination.location, database = destination.database,
+                     &cancel](const TableName& table) {
+    return open_sqlserver_source(
+        {.location = location, .schema = table.schema, .table = table.table, .database = database}, cancel);
+  };
+  return sql::open_database_sink({connect, read, false}, destination, options, cancel);
+}
+
+}  // namespace inlet
