@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,8 @@ struct TaskReport {
   /// Rows that were read, and left out by the task's conditions.
   uint64_t rows_filtered = 0;
   RefreshStatus refresh = RefreshStatus::none;
+  /// How many requests of each kind went to object stores.
+  std::map<std::string, uint64_t> requests = {};
 };
 
 std::string_view name_of(TaskStatus status);

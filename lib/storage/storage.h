@@ -80,12 +80,18 @@ class Storage {
   virtual std::optional<bool> is_being_written(std::string_view /*path*/) const { return std::nullopt; }
   /// Null if there is no such file.
   virtual std::shared_ptr<ReadFile> open_if_exists(std::string_view path) const = 0;
+  /// Opens a file that a listing has shown. An object store gives that very version, or its reads fail.
+  virtual std::shared_ptr<ReadFile> open_listed(const FileInfo& file) const { return open(file.path); }
+  /// If so, every call waits for the network, and an object never changes but is replaced whole.
+  virtual bool is_object_store() const { return false; }
   virtual std::unique_ptr<WriteFile> create(std::string_view path) = 0;
   /// A missing file is no error.
   virtual void remove(std::string_view path) = 0;
   /// Gives a file another name, durably; it appears there whole. Returns false if that name is taken and is
   /// to be kept. A missing `from` counts as moved, so a move can be repeated. Refused unless overridden.
   virtual bool move(std::string_view from, std::string_view to, IfExists if_exists);
+  /// Frees what killed processes left of unpublished files below `folder`, if they began before that time.
+  virtual void remove_unpublished(std::string_view /*folder*/, int64_t /*before_micros*/) {}
 
   std::shared_ptr<ReadFile> open(std::string_view path) const;
   std::optional<std::string> read_if_exists(std::string_view path) const;
@@ -94,7 +100,8 @@ class Storage {
   bool put(std::string_view path, const ReadFile& content, IfExists if_exists);
 };
 
-/// The storage rooted at a local path or a `file://` URL. Touches nothing. Refuses other schemes by name.
+/// The storage rooted at a local path, a `file://` URL or an object store's URL. Touches nothing. Refuses
+/// other schemes by name.
 std::shared_ptr<Storage> open_storage(std::string_view location);
 
 /// The scheme of "scheme://...", in lower case, or "" for a path.
