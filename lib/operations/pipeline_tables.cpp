@@ -62,8 +62,11 @@ std::map<std::string, PipelineTables::Note> PipelineTables::fetch_notes(StateFil
                                                                         const std::string& id) {
   std::map<std::string, Note> notes;
   for (const auto& [key, json] : fetch_pipeline_tables(state, id)) {
-    notes.emplace(key, Note{task_from_json(json["task"]), json["place"].text(), json["loaded_as"].text(),
-                            json["has_left"].as_bool()});
+    notes.emplace(key, Note{task_from_json(json["task"]),
+                            json["place"].text(),
+                            json["loaded_as"].text(),
+                            json["has_left"].as_bool(),
+                            {json["name"].text(), json["object"].text(), json["server"].text()}});
   }
   return notes;
 }
@@ -75,9 +78,25 @@ void PipelineTables::save(const std::vector<std::string>& keys) {
     saved.emplace_back(key, Json::object({{"task", to_json(note.task)},
                                           {"place", note.place},
                                           {"loaded_as", note.loaded_as},
-                                          {"has_left", note.has_left}}));
+                                          {"has_left", note.has_left},
+                                          {"name", note.source.name},
+                                          {"object", note.source.object},
+                                          {"server", note.source.server}}));
   }
   if (!saved.empty()) note_pipeline_tables(state_, id_, saved);
+}
+
+void PipelineTables::identify_sources(const std::vector<std::string>& keys, const CancelToken& cancel) {
+  for (const std::string& key : keys) {
+    Note& note = notes_.at(key);
+    if (note.task.read.method != ReadMethod::changes || !note.source.object.empty()) continue;
+    try {
+      note.source = open_source(connections_.resolve(note.task.source), cancel)->identity();
+    } catch (const Error& error) {
+      // The load will say what is wrong.
+      if (error.kind() != ErrorKind::source) return;
+    }
+  }
 }
 
 std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& tasks,
@@ -87,9 +106,10 @@ std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& task
   for (const Task& task : tasks) {
     const std::string place = connections_.describe(task.destination);
     Note& note = notes_[keys.emplace_back(table_key(task))];
-    note = {task, place, note.place == place ? note.loaded_as : ""};
+    note = {task, place, note.place == place ? note.loaded_as : "", false, note.source};
     key_at_place_[place] = keys.back();
   }
+  identify_sources(keys, cancel);
   const std::set<std::string> kept(keys.begin(), keys.end());
   std::vector<std::string> gone;
   std::vector<std::string> warnings;
@@ -143,7 +163,10 @@ std::vector<std::string> PipelineTables::release(const std::vector<std::string>&
     if (!note.has_left && note.task.read.method == ReadMethod::changes)
       (going.contains(key) ? job.tasks : job.left_out).push_back(note.task);
   }
-  return job.tasks.empty() ? std::vector<std::string>() : release_streams(job, state_, connections_, cancel);
+  return release_streams(job, state_, connections_, cancel, [&](const Task& task) {
+    const SourceIdentity& source = notes_.at(table_key(task)).source;
+    return source.object.empty() ? std::nullopt : std::optional(source);
+  });
 }
 
 std::vector<std::string> PipelineTables::release_sources(const CancelToken& cancel) {

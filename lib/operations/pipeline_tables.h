@@ -8,6 +8,7 @@
 #include "definitions/job.h"
 #include "engine/report.h"
 #include "state/pipelines.h"
+#include "task/source.h"
 
 namespace inlet {
 
@@ -37,11 +38,14 @@ class PipelineTables {
     /// What the task's position calls it. Empty until a load has worked.
     std::string loaded_as = {};
     bool has_left = false;
+    /// Of a captured table, so that it can leave its stream after the source has dropped it.
+    SourceIdentity source = {};
   };
 
   static std::map<std::string, Note> fetch_notes(StateFile& state, const std::string& id);
 
   void save(const std::vector<std::string>& keys);
+  void identify_sources(const std::vector<std::string>& keys, const CancelToken& cancel);
   /// A task that another pipeline has too stays on its stream.
   std::vector<std::string> release(const std::vector<std::string>& keys, const CancelToken& cancel) const;
   /// The names of the other pipelines, by the places that they have loaded.

@@ -139,6 +139,8 @@ def test_change_capture_through_a_gateway(inlet, source, pipelines):
     made = """select slot_name::text from pg_replication_slots where database = current_database()
               union all select pubname::text from pg_publication"""
     assert not source.is_postgres or source.rows(made)
+    pipelines("stop", "shop")
+    source.execute("drop table a, b, d, e")
     assert pipelines("delete", "shop", "--cascade").stderr == ""
     assert not source.is_postgres or source.rows(made) == []
     assert list((inlet.lake / "main/bronze").iterdir()) == []

@@ -26,17 +26,38 @@ struct Parting {
   std::vector<FoundTable> staying;
 };
 
+/// Stands for a table that is gone, whose position is still to be found by its name.
+class DroppedSource : public Source {
+ public:
+  explicit DroppedSource(SourceIdentity identity) : identity_(std::move(identity)) {}
+
+  SourceIdentity identity() const override { return identity_; }
+  Schema fetch_schema(const Schema& /*known*/) override { throw gone(); }
+  ScanPlan plan(const ScanRequest& /*request*/) override { throw gone(); }
+  std::unique_ptr<BatchReader> open(const Json& /*split*/, const LoadContext& /*context*/) override {
+    throw gone();
+  }
+
+ private:
+  Error gone() const {
+    return {ErrorKind::source, fmt::format("{} has been dropped", quote(identity_.name))};
+  }
+
+  SourceIdentity identity_;
+};
+
 class Releaser {
  public:
-  Releaser(StateFile& state, const Connections& connections, const CancelToken& cancel)
-      : state_(state), connections_(connections), cancel_(cancel) {}
+  Releaser(StateFile& state, const Connections& connections, const CancelToken& cancel,
+           const RecallSource& recall)
+      : state_(state), connections_(connections), cancel_(cancel), recall_(recall) {}
 
   void release(const Job& job, const Group& group) {
     std::map<std::string, Parting> streams;
     for (FoundTable& found : find_going(job, group)) {
       std::string id = found.table.membership.stream;
-      // A first load that failed may have left a stream that no position names.
-      if (id.empty() && !streams.empty()) continue;
+      // Any table may have founded a stream that no position names, if its first load failed or it was
+      // removed.
       if (id.empty()) id = new_stream_id(found.task->read.capture, found.table.id);
       streams[id].going.push_back(std::move(found));
     }
@@ -51,8 +72,20 @@ class Releaser {
   std::vector<std::string> warnings;
 
  private:
+  std::unique_ptr<Source> open_or_recall(const Task& task) const {
+    try {
+      std::unique_ptr<Source> source = open_source(connections_.resolve(task.source), cancel_);
+      source->identity();
+      return source;
+    } catch (const Error& error) {
+      const auto known = recall_ && error.kind() == ErrorKind::source ? recall_(task) : std::nullopt;
+      if (!known) throw;
+      return std::make_unique<DroppedSource>(*known);
+    }
+  }
+
   FoundTable find(const Task& task) const {
-    const OpenTask open(task, connections_, cancel_);
+    const OpenTask open(task, connections_, cancel_, open_or_recall(task));
     FoundTable found{&task, open.key, Table(open, captured_table(task, connections_))};
     found.table.learn(open.sink->inspect(open.key));
     return found;
@@ -119,14 +152,15 @@ class Releaser {
   StateFile& state_;
   const Connections& connections_;
   const CancelToken& cancel_;
+  const RecallSource& recall_;
 };
 
 }  // namespace
 }  // namespace capture
 
 std::vector<std::string> release_streams(const Job& job, StateFile& state, const Connections& connections,
-                                         const CancelToken& cancel) {
-  capture::Releaser releaser(state, connections, cancel);
+                                         const CancelToken& cancel, const RecallSource& recall) {
+  capture::Releaser releaser(state, connections, cancel, recall);
   for (const capture::Group& group : capture::find_groups(job, connections)) releaser.release(job, group);
   return std::move(releaser.warnings);
 }
