@@ -1,6 +1,7 @@
 #include "operations/deploy.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "operations/pipelines.h"

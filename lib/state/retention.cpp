@@ -92,8 +92,7 @@ void set_retention(StateFile& state, int64_t micros) {
 void prune_history(StateFile& state) {
   try {
     prune_batch(state);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): the next call tries again, and no load depends on it
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next call tries again
   }
 }
 

@@ -275,7 +275,8 @@ def test_old_history_goes_but_not_what_a_run_needs_to_resume(inlet, shop):
     state.execute("""
         insert into runs values (100, 'interrupted', 'job', 1, '2020-01-01T00:00:00Z', null, null);
         insert into open_loads values ('task', 'interrupted', 100);
-        update runs set started = '2020-01-01T00:00:00Z', ended = '2020-01-01T00:00:01Z' where ended is not null;
+        update runs set started = '2020-01-01T00:00:00Z', ended = '2020-01-01T00:00:01Z'
+            where ended is not null;
         update pipeline_updates set ended = '2020-01-01T00:00:01Z';
         update pipeline_events set created = '2020-01-01T00:00:01Z'""")
 

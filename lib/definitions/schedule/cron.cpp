@@ -68,8 +68,10 @@ void add_cron_range(std::string_view item, const CronField& field, std::bitset<2
   if (last < first && field.is_year())
     throw cron_fault(fmt::format("the years {} run backwards", quote(range)));
   const int span = field.most - field.least + 1;
-  for (int value = first; value <= (last < first ? last + span : last); value += std::max(step, 1))
-    values.set(static_cast<size_t>((value - field.least) % span + (field.is_year() ? 0 : field.least)));
+  for (int value = first; value <= (last < first ? last + span : last); value += std::max(step, 1)) {
+    const int index = (value - field.least) % span + (field.is_year() ? 0 : field.least);
+    values.set(static_cast<size_t>(index));
+  }
 }
 
 std::bitset<256> cron_values(std::string_view text, const CronField& field) {
