@@ -7,6 +7,7 @@
 
 #include "base/http_url.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "connections/template.h"
 #include "connections/url.h"
 #include "storage/local.h"
@@ -15,6 +16,7 @@ namespace inlet {
 namespace {
 
 constexpr std::string_view variable_prefix = "INLET_CONNECTION_";
+constexpr double recent_seconds = 0.5;
 
 std::string variable_of(std::string_view name) {
   std::string variable = to_upper(name);
@@ -53,6 +55,13 @@ void refuse_mistyped_url(std::string_view location) {
               "write it as postgres://user@host/database");
 }
 
+std::optional<Connection> fetch_stored(StateFile& state, const std::string& name) {
+  const StateFile::Access database = state.read();
+  sqlite::Statement row = database->prepare("SELECT name, url FROM connections WHERE name = ?", name);
+  if (!row.step()) return std::nullopt;
+  return Connection{std::string(row.text(0)), std::string(row.text(1))};
+}
+
 }  // namespace
 
 std::string shell_word(std::string_view word) {
@@ -75,21 +84,31 @@ void Connections::add(const std::string& name, const std::string& url) {
   }
   refuse_mistyped_url(url);
   state_.write()->run("INSERT OR REPLACE INTO connections VALUES (?, ?)", name, anchored(url));
+  forget_recent();
 }
 
 bool Connections::remove(const std::string& name) {
   if (!state_.read()->prepare("SELECT 1 FROM connections WHERE name = ?", name).step()) return false;
   state_.write()->run("DELETE FROM connections WHERE name = ?", name);
+  forget_recent();
   return true;
+}
+
+void Connections::forget_recent() {
+  const std::scoped_lock lock(recent_mutex_);
+  recent_.clear();
 }
 
 std::optional<Connection> Connections::find(const std::string& name) const {
   const char* variable = std::getenv(variable_of(name).c_str());
   if (variable != nullptr && *variable != '\0') return Connection{name, variable, true};
-  const StateFile::Access database = state_.read();
-  sqlite::Statement row = database->prepare("SELECT name, url FROM connections WHERE name = ?", name);
-  if (!row.step()) return std::nullopt;
-  return Connection{std::string(row.text(0)), std::string(row.text(1))};
+  const std::scoped_lock lock(recent_mutex_);
+  if (const double now = steady_seconds(); now > recent_until_) {
+    recent_.clear();
+    recent_until_ = now + recent_seconds;
+  }
+  if (const auto known = recent_.find(name); known != recent_.end()) return known->second;
+  return recent_.emplace(name, fetch_stored(state_, name)).first->second;
 }
 
 std::optional<Connection> Connections::find_any(const std::string& name,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,10 +53,17 @@ class Connections {
 
  private:
   std::optional<Connection> find_any(const std::string& name, const std::vector<std::string>& aliases) const;
+  void forget_recent();
   Endpoint locate(const Endpoint& endpoint, bool with_secrets) const;
 
   StateFile& state_;
   std::string lake_;
+
+  /// Each of thousands of tasks asks several times. Answers are kept only for a moment, so that a run that
+  /// goes on sees edits.
+  mutable std::mutex recent_mutex_;
+  mutable std::map<std::string, std::optional<Connection>> recent_;
+  mutable double recent_until_ = 0;
 };
 
 }  // namespace inlet
