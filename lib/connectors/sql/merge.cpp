@@ -203,7 +203,10 @@ std::vector<std::vector<size_t>> Merger::staging_indexes() const {
 
 const Batch& Merger::stage(const Batch& changes) {
   staged_.clear();
-  for (size_t i = 0; i < changes.columns.size(); ++i) cast(changes.columns[i], staged_.columns[i]);
+  for (size_t i = 0; i < changes.columns.size(); ++i) {
+    const CastFaults faults = cast(changes.columns[i], staged_.columns[i]);
+    INLET_CHECK(faults.misfits.empty());
+  }
   add_constants(staged_, changes.rows());
   if (shape_.merge.keeps_every_version) stage_starts(changes.columns.back());
 
