@@ -11,6 +11,8 @@ namespace {
 /// How long a continuous run waits for changes before it sees to other things.
 constexpr double round_wait_seconds = 0.5;
 constexpr double roundless_pause_seconds = 0.05;
+constexpr double survey_seconds_min = 3;
+constexpr double surveys_per_second_max = 20;
 
 /// Equal for tasks of one group.
 std::string group_key(const Task& task, const Connections& connections) {
@@ -152,7 +154,10 @@ std::vector<TaskReport> run_group(const Job& job, const Group& group, const Trig
                                   const LoadEnvironment& environment, std::deque<TaskProgress>& progress,
                                   const std::function<void(const TaskReport&)>& on_report) {
   const double started = steady_seconds();
-  const Setting setting{environment, trigger, jobs, on_report};
+  const Setting setting{
+      environment, trigger, jobs,
+      std::max(survey_seconds_min, static_cast<double>(group.tasks.size()) / surveys_per_second_max),
+      on_report};
   std::deque<Member> members;
   for (const size_t task : group.tasks) members.emplace_back(job.tasks[task], setting, &progress[task]);
   for (const size_t task : group.left_out) members.emplace_back(job.left_out[task], setting, nullptr);

@@ -186,7 +186,10 @@ class KeepingReading : public Reading {
     Table& table = keepsake_.table;
     const Standing& wanted = keepsake_.standing;
     keepsake_.has_moved = !is_unmoved(table, destination);
-    if (keepsake_.has_moved) return Step::nothing;
+    if (keepsake_.has_moved) {
+      keep_roster_alone(destination);
+      return Step::nothing;
+    }
     if (wanted.mark.position == table.standing->mark.position &&
         wanted.is_detached == table.standing->is_detached &&
         Roster::agree(keepsake_.roster, table.membership.roster))
@@ -203,6 +206,14 @@ class KeepingReading : public Reading {
   }
 
  private:
+  /// A table whose destination has a gap must still remember since when it has been stopped.
+  void keep_roster_alone(const DestinationState& destination) {
+    const std::optional<Standing> found = standing_of(destination);
+    if (found && found->step == keepsake_.standing.step &&
+        !Roster::agree(keepsake_.roster, membership_of(destination)->roster))
+      open_.sink->save_progress(to_progress(*found, keepsake_.roster));
+  }
+
   Keepsake& keepsake_;
   OpenTask& open_;
 };

@@ -12,9 +12,7 @@ namespace inlet::capture {
 namespace {
 
 constexpr int moves_max = 20;
-/// How often a run that repeats looks whether a stopped table has been mended.
-constexpr double stopped_survey_seconds = 3;
-/// How often it spends a commit on a position alone.
+/// How often a run that repeats spends a commit on a position alone.
 constexpr double marking_seconds = 60;
 
 Error asking_for_refresh(const Error& error) {
@@ -62,7 +60,7 @@ void Member::survey() {
 }
 
 void Member::survey_again() {
-  if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + stopped_survey_seconds;
+  if (setting_.trigger.repeats()) survey_at_ = steady_seconds() + setting_.survey_seconds;
 }
 
 void Member::inspect() {
@@ -75,7 +73,7 @@ void Member::inspect() {
   const std::string before = table_->fingerprint;
   DestinationState destination = table_->learn(open.sink->inspect(open.key));
   is_known_ = true;
-  if (is_left_out()) return survey_again();
+  if (is_left_out()) return;
   if ((pass_on_request(open, destination) || ask_for_mending(open, destination)) && !setting_.is_dry())
     destination = table_->learn(open.sink->inspect(open.key));
   if (table_->request || refresh_ == RefreshStatus::pending)
@@ -280,7 +278,7 @@ void Member::stop(TaskReport report, bool is_shared) {
            may_mend ? report.error->message() : ""};
   if (!is_shared) is_behind_ = true;
   survey_at_ = retries   ? steady_seconds() + back_off_seconds(faults_++)
-               : repeats ? steady_seconds() + stopped_survey_seconds
+               : repeats ? steady_seconds() + setting_.survey_seconds
                          : never;
   if (report.error) report.error = asking_for_refresh(*report.error);
   if (may_mend && report.rows_written == 0) {

@@ -16,6 +16,8 @@ struct Setting {
   Trigger trigger;
   /// Tables at once.
   size_t jobs;
+  /// How often a run that repeats looks whether a stopped table has been mended.
+  double survey_seconds;
   /// For a run that repeats; see repeat_task.
   std::function<void(const TaskReport&)> on_report;
 

@@ -13,6 +13,8 @@ namespace {
 constexpr double gather_seconds = 0.5;
 /// Idle tables are visited for at most a tenth of the time, and at most this often.
 constexpr double tend_seconds_min = 2;
+/// So many between two rounds, so that a thousand do not hold up the busy ones.
+constexpr size_t tended_at_once_max = 50;
 
 Members in_phase(const Members& members, Member::Phase phase) {
   Members chosen;
@@ -91,9 +93,9 @@ bool Session::advance(const Members& members, Snapshots& snapshots, double wait_
   if (setting_.environment.cancel.is_cancelled()) return has_read;
   if (!setting_.trigger.repeats() || steady_seconds() >= tend_at_) {
     update_roster(members);
-    tend(members);
-    acknowledge(members);
+    if (tend(members)) acknowledge(members);
   }
+  if (has_attached_) release_if_unused(members);
   return has_read;
 }
 
@@ -143,6 +145,7 @@ void Session::begin_snapshots(const Members& members, Snapshots& snapshots) {
   const Members fit = wanting();
   if (!setting_.is_dry() && !attempt(fit, [&](ChangeStream& stream) { stream.attach(tables_of(fit)); }))
     return;
+  has_attached_ = true;
   for (const Member* member : fit) {
     roster_.enrol(member->seat());
     detached_.erase(member->seat());
@@ -198,11 +201,35 @@ void Session::update_roster(const Members& members) {
   saved_roster_ = roster_.to_json();
 }
 
-void Session::tend(const Members& members) {
+bool Session::tend(const Members& members) {
   const double began = steady_seconds();
-  for_each_member(free_to_load(members, members), setting_,
+  Members chosen;
+  while (tended_ < members.size() && (chosen.size() < tended_at_once_max || !setting_.trigger.repeats()))
+    chosen.push_back(members[tended_++]);
+  for_each_member(free_to_load(chosen, members), setting_,
                   [&](Member& member) { member.tend(saved_roster_); });
-  tend_at_ = steady_seconds() + std::max(tend_seconds_min, 10 * (steady_seconds() - began));
+  tend_seconds_ += steady_seconds() - began;
+  if (tended_ < members.size()) return false;
+  tended_ = 0;
+  tend_at_ = steady_seconds() + std::max(tend_seconds_min, 10 * std::exchange(tend_seconds_, 0));
+  return true;
+}
+
+void Session::release_if_unused(const Members& members) {
+  const auto has_failed_first = [&](const auto& seat) {
+    return std::ranges::any_of(members, [&](const Member* member) {
+      return member->seat() == seat.first && member->table() != nullptr && !member->has_position() &&
+             member->has_ended();
+    });
+  };
+  if (!std::ranges::all_of(roster_.behind_since(), has_failed_first)) return;
+  has_attached_ = false;
+  try {
+    stream_.use([](ChangeStream& stream) { stream.release(); });
+  } catch (const Error& error) {
+    warn_once(members,
+              "no table was loaded, and the source may still keep its log for them: " + error.message());
+  }
 }
 
 bool Session::has_expired(int64_t behind_since) const {

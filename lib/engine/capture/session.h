@@ -36,7 +36,10 @@ class Session {
   void begin_snapshots(const Members& members, Snapshots& snapshots);
   bool read_round(const Members& members, double wait_seconds);
   void update_roster(const Members& members);
-  void tend(const Members& members);
+  /// True once all have had their turn.
+  bool tend(const Members& members);
+  /// A stream whose first loads have all failed would only make the source keep its log.
+  void release_if_unused(const Members& members);
 
   bool has_expired(int64_t behind_since) const;
   void warn_once(const Members& members, const std::string& warning);
@@ -53,7 +56,11 @@ class Session {
   Json saved_roster_;
   /// Where a run that ends is reading to.
   std::optional<LogPosition> until_;
+  bool has_attached_ = false;
   double tend_at_ = 0;
+  /// Of the members that have had their turn.
+  size_t tended_ = 0;
+  double tend_seconds_ = 0;
   LogPosition acknowledged_;
   std::set<std::string> detached_;
   std::set<std::string> warned_;
