@@ -4,44 +4,31 @@ import json
 import math
 import random
 import struct
+from functools import cached_property
 
 import pytest
 
+from support.capture import Capture, by_table
 from support.environment import seeds
 from support.mysql_types import TYPES
 from support.rows import assert_same_rows, delta_rs_rows
 from support.runner import wait_until
 
 
-class Capture:
-    """Captures the tables that the database has when `run` is first called."""
+class BinlogCapture(Capture):
+    @cached_property
+    def job(self):
+        """The tables that the database has when it is first asked for."""
+        return self.plan()
 
-    def __init__(self, inlet, database):
-        self.inlet = inlet
-        self.database = database
-        self.tasks = inlet.folder / "tasks.jsonl"
-        inlet.env["MYSQL_PWD"] = database.password
-
-    def run(self, *args, status=0, verb="run") -> dict:
-        """The report of each table, by its name."""
-        if not self.tasks.exists():
-            self.tasks.write_text(
-                self.inlet("copy", self.database.bare_url, "out/", "--cdc", "--plan").stdout
-            )
-        lines = self.inlet(verb, self.tasks, *args, status=status).lines
-        return {line["task"].split("/")[-1]: line for line in lines}
-
-    def rows(self, table="t"):
-        return delta_rs_rows(self.inlet.folder / "out" / table)
-
-    def assert_equal(self, table="t"):
-        assert_same_rows(self.rows(table), self.database.rows(f"select * from `{table}`"))
+    def follow(self, *arguments, **options) -> dict:
+        return self.run(self.job, *arguments, **options)
 
     def assert_as_copied(self):
         """Compares `t` with a full load, whose values other tests vouch for."""
-        self.inlet("copy", self.database.url, "copied", "--table", "t", "--mode", "overwrite")
+        self.inlet("copy", self.source.url, "copied", "--table", "t", "--mode", "overwrite")
         copied = {row["id"]: row for row in delta_rs_rows(self.inlet.folder / "copied")}
-        captured = {row["id"]: row for row in self.rows()}
+        captured = {row["id"]: row for row in self.rows("t")}
         assert captured.keys() == copied.keys()
         for key, row in captured.items():
             assert_same_rows(row.items(), copied[key].items())
@@ -49,7 +36,7 @@ class Capture:
 
 @pytest.fixture
 def capture(inlet, any_mysql):
-    return Capture(inlet, any_mysql)
+    return BinlogCapture(inlet, any_mysql)
 
 
 @pytest.fixture
@@ -166,15 +153,15 @@ def test_snapshot_and_stream_agree_on_every_type(capture, any_mysql, set_global)
     insert(0)
     usual_mode = any_mysql.rows("select @@sql_mode v")[0]["v"]
     set_global("sql_mode", "PAD_CHAR_TO_FULL_LENGTH")
-    first = capture.run()["t"]
+    first = capture.follow()["t"]
     set_global("sql_mode", usual_mode)
     insert(10)
-    second = capture.run()["t"]
+    second = capture.follow()["t"]
     assert second["warnings"] == first["warnings"] != []
     insert(20)
     any_mysql.execute("""set sql_mode = 'ALLOW_INVALID_DATES';
         update t set n = 2, id = id + 100 * (id % 2) where id >= 20""")
-    capture.run()
+    capture.follow()
     capture.assert_as_copied()
 
 
@@ -182,27 +169,27 @@ def test_every_character_set(capture, any_mysql):
     sets = {row["Charset"]: row["Maxlen"] for row in any_mysql.rows("show character set")}
     columns = ", ".join(f"`{name}` mediumtext character set {name}" for name in sets)
     any_mysql.execute(f"create table t (id int primary key, {columns})")
-    capture.run()
+    capture.follow()
     text = "".join(chr(code) for code in [*range(0xD800), *range(0xE000, 0x10000), 0x1F600, 0x20000])
     converted = ", ".join(f"convert(@text using {name})" for name in sets)
     raw = ", ".join(f"x'{bytes(range(256)).hex()}'" if size == 1 else "null" for size in sets.values())
     any_mysql.execute(
         f"set sql_mode = '', @text = %s; insert into t values (1, {converted}), (2, {raw})", [text]
     )
-    capture.run()
+    capture.follow()
     capture.assert_as_copied()
 
 
 def test_misread_mysql_unsigned_bigint_and_enum_in_binlog(capture, any_mysql):
     any_mysql.execute("""create table t (id int primary key, e enum('lo', 'hi'), v bigint unsigned);
         insert into t values (1, 'hi', 9007199254740993), (2, 'lo', 18446744073709551615)""")
-    capture.run()
+    capture.follow()
     # The labels' numbers change after the first two rows are logged.
     any_mysql.execute("""insert into t select id + 2, e, v from t;
         alter table t modify e enum('new', 'hi', 'lo'); insert into t values (5, 'new', 0)""")
-    capture.run()
+    capture.follow()
     values = [("hi", 2**53 + 1), ("lo", 2**64 - 1)] * 2 + [("new", 0)]
-    assert_same_rows(capture.rows(), [{"id": i, "e": e, "v": v} for i, (e, v) in enumerate(values, 1)])
+    assert_same_rows(capture.rows("t"), [{"id": i, "e": e, "v": v} for i, (e, v) in enumerate(values, 1)])
 
 
 def random_json(rng, depth=0):
@@ -239,9 +226,9 @@ def random_path(rng, value):
 @seeds(sample=1, full=20)
 def test_lost_mysql_partial_json_and_binary_json(inlet, mysql, seed):
     rng = random.Random(seed)
-    capture = Capture(inlet, mysql)
+    capture = BinlogCapture(inlet, mysql)
     mysql.execute("create table t (id int primary key, n int, other json, j json)")
-    capture.run()
+    capture.follow()
     documents = [random_json(rng) | {"k": 1, "pad": "x" * rng.choice([1000, 1000, 70000])} for _ in range(60)]
     own_types = """json_array(cast('2020-01-02' as date), cast('-800:01:02.5' as time(1)), -1.50, 0.001, 100,
         cast('2020-01-02 03:04:05.06' as datetime(2)), x'cafe', cast(repeat('b', 114) as binary), b'101',
@@ -263,8 +250,8 @@ def test_lost_mysql_partial_json_and_binary_json(inlet, mysql, seed):
                 cursor.execute(f"update t set j = {edit} where id = {i}", edits)
         cursor.execute("update t set n = 2, j = json_set(j, '$.k', 7) where id % 2 = 0")
     assert any(event["Event_type"] == "Update_rows_partial" for event in last_events(mysql))
-    capture.run()
-    capture.assert_equal()
+    capture.follow()
+    capture.assert_equal("t")
 
 
 def last_events(database):
@@ -274,7 +261,7 @@ def last_events(database):
 def test_only_what_commits_arrives(capture, any_mysql, set_global):
     any_mysql.execute("create table t (id int, name varchar(9), v longtext, primary key (id, name))")
     any_mysql.execute("insert into t values (1, 'a', 'x'), (2, 'a', 'x'), (3, 'a', 'x')")
-    capture.run()
+    capture.follow()
     # Writing a table without transactions makes the server log what it rolls back.
     any_mysql.execute("""create table plain (n int) engine = MyISAM;
         begin; insert into t values (4, 'kept', ''); savepoint `A b`; insert into t values (5, 'undone', '');
@@ -299,16 +286,16 @@ def test_only_what_commits_arrives(capture, any_mysql, set_global):
         begin; update t set later = id; delete from t where id = 21; insert into t values (22, '', '', 0); commit""")
     kinds = " ".join(event["Event_type"] for event in last_events(any_mysql))
     assert "compressed" in kinds or "Transaction_payload" in kinds
-    capture.run()
-    capture.assert_equal()
+    capture.follow()
+    capture.assert_equal("t")
     any_mysql.execute("truncate t; insert into t values (1, 'again', '', 1)")
-    capture.run()
-    capture.assert_equal()
+    capture.follow()
+    capture.assert_equal("t")
 
 
 def test_xa_transactions_arrive_when_they_commit(capture, any_mysql):
     any_mysql.execute("create table t (id int primary key)")
-    capture.run()
+    capture.follow()
     sessions = {name: any_mysql.connect() for name in ("late", "undone", "soon", "purged")}
 
     def prepare(name, key):
@@ -320,19 +307,19 @@ def test_xa_transactions_arrive_when_they_commit(capture, any_mysql):
     any_mysql.execute("xa start 'x'; insert into t values (9); xa end 'x'; xa commit 'x' one phase")
     sessions["soon"].query("xa commit 'soon'")
     any_mysql.execute("flush binary logs")
-    capture.run()
-    assert_same_rows(capture.rows(), [{"id": 2}, {"id": 9}])
+    capture.follow()
+    assert_same_rows(capture.rows("t"), [{"id": 2}, {"id": 9}])
     sessions["undone"].query("xa rollback 'undone'")
     sessions["late"].query("xa commit 'late'")
-    capture.run()
-    assert_same_rows(capture.rows(), [{"id": 0}, {"id": 2}, {"id": 9}])
+    capture.follow()
+    assert_same_rows(capture.rows("t"), [{"id": 0}, {"id": 2}, {"id": 9}])
 
     prepare("purged", 5)
     any_mysql.execute("flush binary logs")
-    capture.run()
+    capture.follow()
     sessions["purged"].query("xa commit 'purged'")
     purge_older_files(any_mysql)
-    assert_gap(capture.run(status=1)["t"], "XA transaction")
+    assert_gap(capture.follow(status=1)["t"], "XA transaction")
 
 
 FOLLOWED = [
@@ -384,10 +371,12 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
     cases = {f"followed{i}": sql for i, sql in enumerate(FOLLOWED)}
     cases |= {f"stopped{i}": sql for i, (sql, _) in enumerate(STOPPED)}
     cases |= {"dropped": "alter table {t} drop n", "é": "set names latin1; truncate `{latin}`"}
+    if any_mysql.server.is_mariadb:
+        cases["followed_in_phases"] = "set binlog_alter_two_phase = 1; alter table {t} add x int"
     for name in cases:
         any_mysql.execute(f"""create table {name} (id int primary key, n int, s varchar(9), d datetime(3)) charset latin1;
             insert into {name} values (1, 1, 'a', '2020-01-01 00:00:00.5')""")
-    capture.run()
+    capture.follow()
     for name, sql in cases.items():
         any_mysql.execute(f"insert into {name} (id, n, s) values (2, 2, 'b')")
         with any_mysql.connect() as connection, connection.cursor() as cursor:
@@ -395,7 +384,7 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
                 cursor.execute(statement.encode(errors="surrogateescape"))
         if not name.startswith("stopped"):
             any_mysql.execute(f"insert into {name} (id, s) values (3, 'é')")
-    reports = capture.run(status=1)
+    reports = capture.follow(status=1)
     for i, (_, words) in enumerate(STOPPED):
         assert_gap(reports[f"stopped{i}"], words)
     assert [row["id"] for row in capture.rows("stopped0")] == [1]
@@ -407,7 +396,7 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
         "".join(f"update {name} set s = 'c' where id = 3;" for name in followed)
         + "update followed0 set x = 1, z = '[]'"
     )
-    reports = capture.run(status=1)
+    reports = capture.follow(status=1)
     assert_gap(reports["stopped0"], "added with a default")
     for name in followed:
         assert reports[name]["status"] == "loaded", reports[name]
@@ -416,29 +405,29 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
             for row in any_mysql.rows(f"select * from {name}")
         ]
         assert_same_rows(capture.rows(name), lowered)
-    capture.run("--table", "stopped0", verb="refresh")
+    capture.follow("--table", "stopped0", command="refresh")
     capture.assert_equal("stopped0")
 
 
 def test_a_log_that_lacks_changes_is_a_gap(capture, any_mysql, set_global, inlet):
     any_mysql.execute("create table t (id int primary key); insert into t values (0)")
-    capture.run()
+    capture.follow()
     # A table that is idle moves on with the log.
     any_mysql.execute("flush binary logs")
-    assert capture.run()["t"]["status"] == "unchanged"
+    assert capture.follow()["t"]["status"] == "unchanged"
     purge_older_files(any_mysql)
     any_mysql.execute("insert into t values (1)")
-    status = inlet("watermark", "show", capture.tasks).json
+    status = inlet("watermark", "show", capture.job).json
     assert 0 < status["lag_bytes"] < status["retained_bytes"]
     assert 0 <= status["lag_seconds"] < 60
-    assert capture.run()["t"]["rows_written"] == 1
+    assert capture.follow()["t"]["rows_written"] == 1
 
     def expect_gap(words):
-        before = capture.rows()
-        assert_gap(capture.run(status=1)["t"], words)
-        assert_same_rows(capture.rows(), before)
-        capture.run(verb="refresh")
-        capture.assert_equal()
+        before = capture.rows("t")
+        assert_gap(capture.follow(status=1)["t"], words)
+        assert_same_rows(capture.rows("t"), before)
+        capture.follow(command="refresh")
+        capture.assert_equal("t")
 
     any_mysql.execute("set binlog_format = 'STATEMENT'; insert into t values (2)")
     expect_gap("logged as a statement")
@@ -480,8 +469,7 @@ def test_the_check_names_each_fix(inlet, any_mysql, set_global):
     tables = [word for name in ["parent", "child", "keyless", "plain", "v"] for word in ("--table", name)]
     inlet("copy", reader.url, "out/", "--cdc", *tables, status=1)
     any_mysql.execute("insert into parent values (1); insert into child values (1, 1); delete from parent")
-    lines = inlet("copy", reader.url, "out/", "--cdc", *tables, status=1).lines
-    reports = {line["task"].split("/")[-1]: line for line in lines}
+    reports = by_table(inlet("copy", reader.url, "out/", "--cdc", *tables, status=1).lines)
     assert (reports["parent"]["status"], reports["parent"]["warnings"]) == ("loaded", []), reports
     assert "ADD PRIMARY KEY" in reports["keyless"]["error"]["hint"]
     assert "ENGINE = InnoDB" in reports["plain"]["error"]["hint"]
@@ -502,13 +490,13 @@ def test_a_snapshot_waits_for_an_open_writer_and_lets_others_by(capture, any_mys
     writer.commit()
     run.wait()
     inlet("copy", any_mysql.url, "out/", "--cdc", "--mode", "append")
-    assert_same_rows(capture.rows(), [{"id": 1}, {"id": 2}])
+    assert_same_rows(capture.rows("t"), [{"id": 1}, {"id": 2}])
 
 
 def test_a_surrogate_makes_a_bad_row(capture, any_mysql):
     any_mysql.execute("create table t (id int primary key, s varchar(5) character set ucs2)")
-    capture.run()
+    capture.follow()
     any_mysql.execute("insert into t values (1, 'a'), (2, _ucs2 x'd800'), (3, 'c')")
-    assert "id=2" in capture.run(status=1)["t"]["error"]["message"]
-    report = capture.inlet("copy", any_mysql.url, "out/", "--cdc", "--on-bad-row", "quarantine").json
-    assert (sorted(row["id"] for row in capture.rows()), report["rows_rejected"]) == ([1, 3], 1)
+    assert "id=2" in capture.follow(status=1)["t"]["error"]["message"]
+    report = capture.load("--on-bad-row", "quarantine")["t"]
+    assert (sorted(row["id"] for row in capture.rows("t")), report["rows_rejected"]) == ([1, 3], 1)

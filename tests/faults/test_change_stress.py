@@ -20,12 +20,13 @@ import pytest
 from servers import mysql as mysql_servers
 from servers import postgres as postgres_servers
 from support import mysql, postgres
-from support.environment import seeds, unavailable
+from support.environment import FULL, seeds, unavailable
 from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
 from support.runner import wait_until
 
 WRITERS = 3
 SLOTS = 60
+JOB = ["tasks.jsonl", "--threads", "6"]
 # Every transaction leaves the sum of each table's `amount` as it was.
 TOTALS = {"accounts": 1000 * SLOTS, "entries": 0, "documents": 0}
 
@@ -48,9 +49,11 @@ def postgres_server(folder):
     return postgres_servers.Server(folder, postgres.SETTINGS)
 
 
-def mysql_kind(find_program, name):
+def mysql_kind(find_program, name, *settings):
     return Kind(
-        lambda folder: mysql_servers.Server(find_program() or unavailable(name), folder, mysql.SETTINGS),
+        lambda folder: mysql_servers.Server(
+            find_program() or unavailable(name), folder, [*mysql.SETTINGS, *settings]
+        ),
         mysql.MysqlDatabase.create,
         "longtext",
         "MYSQL_PWD",
@@ -63,7 +66,12 @@ KINDS = {
         postgres_server, postgres.Database.create, "text", "PGPASSWORD", (psycopg.OperationalError,)
     ),
     "mariadb": mysql_kind(mysql_servers.find_mariadb, "MariaDB (scripts/setup mariadb)"),
-    "mysql": mysql_kind(mysql_servers.find_mysql, "MySQL (scripts/setup-mysql)"),
+    "mysql": mysql_kind(
+        mysql_servers.find_mysql,
+        "MySQL (scripts/setup-mysql)",
+        "--gtid-mode=ON",
+        "--enforce-gtid-consistency",
+    ),
 }
 
 
@@ -186,14 +194,16 @@ class Stress:
             insert into documents values
                 {", ".join(f"('d{slot}', {slot}, 0, '{self.rng.randbytes(4000).hex()}')" for slot in slots)}""")
         inlet.env[kind.password_variable] = database.password
-        plan = inlet("copy", database.bare_url, "out/", "--cdc", "--plan").stdout
+        # Snapshots of these small tables are otherwise read on one connection.
+        divided = ["--option", "partitionColumn=amount"] if seed % 2 else []
+        plan = inlet("copy", database.bare_url, "out/", "--cdc", "--plan", *divided).stdout
         (inlet.folder / "tasks.jsonl").write_text(plan)
 
     def load(self):
-        self._finish("run", "tasks.jsonl")
+        self._finish("run", *JOB)
 
     def kill_load(self):
-        self._kill_soon(self.inlet.start("run", "tasks.jsonl"))
+        self._kill_soon(self.inlet.start("run", *JOB))
 
     def kill_continuous(self):
         with self._continuous():
@@ -203,7 +213,9 @@ class Stress:
         with self._continuous() as run:
             self.database.server.stop()
             self.database.server.start()
-            self._await_commit(run)
+            # The run's pauses between attempts have grown to seconds by now.
+            if FULL:
+                self._await_commit(run)
 
     def add_column(self):
         table, column = self.rng.choice(["accounts", "documents"]), f"added{len(self.added)}"
@@ -216,16 +228,14 @@ class Stress:
         self._insist("truncate table entries")
 
     def refresh(self):
-        self._finish("refresh", "tasks.jsonl", "--table", self.rng.choice(list(TOTALS)))
+        self._finish("refresh", *JOB, "--table", self.rng.choice(list(TOTALS)))
 
     def kill_refresh(self):
-        self._kill_soon(self.inlet.start("refresh", "tasks.jsonl"))
+        self._kill_soon(self.inlet.start("refresh", *JOB))
 
     def refresh_beside_continuous(self):
         with self._continuous():
-            self._check(
-                self.inlet("refresh", "tasks.jsonl", "--table", self.rng.choice(list(TOTALS)), status=None)
-            )
+            self._check(self.inlet("refresh", *JOB, "--table", self.rng.choice(list(TOTALS)), status=None))
             self.add_column()
 
     def versions(self, table):
@@ -243,7 +253,7 @@ class Stress:
 
     @contextmanager
     def _continuous(self):
-        run = self.inlet.start("run", "tasks.jsonl", "--continuous")
+        run = self.inlet.start("run", *JOB, "--continuous")
         self._await_commit(run)
         yield run
         self._kill_soon(run, seconds_max=0.8)

@@ -16,6 +16,9 @@ SETTINGS = [
     "--binlog-format=ROW",
     "--binlog-row-metadata=FULL",
     "--sync-binlog=0",
+    # MySQL 9 turns these on, and then refuses a transaction that writes a MyISAM table.
+    "--loose-gtid-mode=OFF",
+    "--loose-enforce-gtid-consistency=OFF",
     "--log-bin-trust-function-creators",
     "--performance-schema=OFF",
     # Not UTC, so that a session that leaves its zone alone shows.
