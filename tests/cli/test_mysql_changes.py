@@ -409,6 +409,16 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
     capture.assert_equal("stopped0")
 
 
+def test_a_column_grows(capture, any_mysql, inlet):
+    any_mysql.execute("create table t (id int primary key, n int); insert into t values (1, 1)")
+    capture.follow()
+    any_mysql.execute(
+        "insert into t values (2, 2); alter table t modify n bigint; insert into t values (3, 1 << 40)"
+    )
+    capture.follow()
+    assert_same_rows(inlet("cat", "out/t").lines, any_mysql.rows("select * from t"))
+
+
 def test_a_log_that_lacks_changes_is_a_gap(capture, any_mysql, set_global, inlet):
     any_mysql.execute("create table t (id int primary key); insert into t values (0)")
     capture.follow()

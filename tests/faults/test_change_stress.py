@@ -244,12 +244,16 @@ class Stress:
         )
 
     def _insist(self, statement):
-        for attempt in itertools.count():
+        """The server may pick it as a deadlock's victim many times."""
+
+        def succeeds():
             try:
-                return self.database.execute(statement)
+                self.database.execute(statement)
             except self.kind.passing_faults:
-                if attempt == 10:
-                    raise
+                return False
+            return True
+
+        wait_until(succeeds)
 
     @contextmanager
     def _continuous(self):
