@@ -23,20 +23,25 @@ _FIND_SCRIPT = r"""exec find "$0" -type f -printf '%p %s %T@\n' >/dev/null"""
 FIND = Tool("find", "find -printf", None, lambda job: [["sh", "-c", _FIND_SCRIPT, job.source]])
 
 
-class _Reader:
-    """Reads each commit's data files with DuckDB as soon as the commit is in the log."""
+class CommitReader:
+    """Reads each commit's new data files with DuckDB as soon as the commit is in the log.
 
-    def __init__(self, table: Path) -> None:
+    `query` is given the files, and selects the numbers of the writes that their rows came from.
+    """
+
+    def __init__(self, table: Path, query: str) -> None:
         self._table = table
+        self._query = query
+        self._known: set[str] = set()
         self._version = 0
         self._connection = duckdb.connect(config={"threads": 1})
-        self.read_at: dict[int, float] = {}  # by the number of the file that the rows came from
+        self.read_at: dict[int, float] = {}  # by those numbers
 
     def follow(self, is_done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not is_done():
             if time.monotonic() > deadline:
-                raise CannotRun(f"a file was not loaded in {_TIMEOUT_SECONDS} s")
+                raise CannotRun(f"a write was not loaded in {_TIMEOUT_SECONDS} s")
             commit = self._table / f"_delta_log/{self._version:020}.json"
             if commit.exists():
                 self._read(commit)
@@ -49,10 +54,14 @@ class _Reader:
 
     def _read(self, commit: Path) -> None:
         actions = [json.loads(line) for line in commit.read_text().splitlines()]
-        files = [str(self._table / action["add"]["path"]) for action in actions if "add" in action]
-        query = f"select distinct id::bigint // {ROWS_PER_FILE} from read_parquet(?)"
-        numbers = self._connection.execute(query, [files]).fetchall()
-        self.read_at |= {number: time.perf_counter() for (number,) in numbers}
+        # A file is added again with each deletion vector, and compaction adds no rows.
+        added = {action["add"]["path"]: action["add"]["dataChange"] for action in actions if "add" in action}
+        files = [
+            str(self._table / path) for path, is_new in added.items() if is_new and path not in self._known
+        ]
+        self._known.update(added)
+        for (number,) in self._connection.execute(self._query, [files]).fetchall() if files else []:
+            self.read_at.setdefault(number, time.perf_counter())
         self._version += 1
 
 
@@ -63,7 +72,7 @@ def measure_delays(tool: Tool, job: Job) -> list[Sample]:
     landing.mkdir(parents=True)
     [command] = tool.commands(replace(job, source=str(landing)))
     chance = random.Random(0)
-    reader = _Reader(job.output)
+    reader = CommitReader(job.output, f"select distinct id::bigint // {ROWS_PER_FILE} from read_parquet(?)")
     closed_at: list[float] = []
     with subprocess.Popen(
         [*command, "--trigger=continuous"], env=job.variables, stdout=subprocess.DEVNULL

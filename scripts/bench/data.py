@@ -4,12 +4,15 @@ import fcntl
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import psycopg
 
 from bench import checksum, mariadb
 from bench.checksum import Checksum
@@ -19,6 +22,7 @@ from servers.postgres import HOST, SUPERUSER, Server
 
 # The defaults, except that loading writes no WAL and nothing wakes up during a timing.
 _SETTINGS = {"wal_level": "minimal", "max_wal_senders": "0", "autovacuum": "off"}
+_LOGICAL_SETTINGS = {"wal_level": "logical", "max_wal_size": "8GB", "autovacuum": "off"}
 
 
 def progress(message: str) -> None:
@@ -38,6 +42,12 @@ class Data:
         if program is None:
             raise SystemExit("error: MariaDB is not installed; run scripts/setup mariadb")
         return self._cleanup.enter_context(mysql.Server(program, self.folder / "mariadb", mariadb.SETTINGS))
+
+    @cached_property
+    def logical_server(self) -> Server:
+        """For change capture. It is started when it is first needed, and nothing of it is kept."""
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="logical-", dir=self.folder))
+        return self._cleanup.enter_context(Server(Path(folder), _LOGICAL_SETTINGS))
 
     def csv(self, table: Table, scale: float) -> Path:
         path = self.folder / _database(scale) / f"{table.name}.{table.extension}"
@@ -100,23 +110,25 @@ class Data:
         return mariadb.warm_url(self.mariadb_server, database, table)
 
     def _load(self, table: Table, scale: float) -> None:
-        csv = self.csv(table, scale)
-        progress(f"loading {csv} into PostgreSQL")
-        columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
-        statement = f"copy {table.name} from stdin (format csv, header, freeze)"
         with self.server.connect(_database(scale)) as connection:
-            with connection.transaction():
-                connection.execute(
-                    f"drop table if exists {table.name}; create table {table.name} ({columns})"
-                )
-                with connection.cursor().copy(statement) as copy, csv.open("rb") as file:
-                    while block := file.read(1 << 17):
-                        copy.write(block)
-                if table.index:
-                    connection.execute(f"create index on {table.name} ({table.index})")
+            fill_table(connection, table, self.csv(table, scale))
             connection.execute(f"vacuum (freeze, analyze) {table.name}")
             connection.execute(f"comment on table {table.name} is 'loaded'")
             connection.execute("checkpoint")
+
+
+def fill_table(connection: psycopg.Connection[tuple[Any, ...]], table: Table, csv: Path) -> None:
+    """Creates it afresh, with its rows frozen."""
+    progress(f"loading {csv} into PostgreSQL")
+    columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
+    statement = f"copy {table.name} from stdin (format csv, header, freeze)"
+    with connection.transaction():
+        connection.execute(f"drop table if exists {table.name}; create table {table.name} ({columns})")
+        with connection.cursor().copy(statement) as copy, csv.open("rb") as file:
+            while block := file.read(1 << 17):
+                copy.write(block)
+        if table.index:
+            connection.execute(f"create index on {table.name} ({table.index})")
 
 
 def _database(scale: float) -> str:

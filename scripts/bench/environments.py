@@ -1,4 +1,4 @@
-"""The peers' pinned Python environments, and a network that holds nothing but loopback."""
+"""The peers' pinned environments, and a network that holds nothing but loopback."""
 
 import os
 import subprocess
@@ -28,7 +28,10 @@ def environment(name: str) -> Path | None:
         return None
     if name == _SPARK:
         return Path(sys.prefix) if subprocess.run([SCRIPTS / "setup-spark"]).returncode == 0 else None
-    done = subprocess.run([SCRIPTS / "venv", f"bench-{name}"], stdout=subprocess.PIPE, text=True)
+    setup: list[str | Path] = (
+        [SCRIPTS / "setup-debezium"] if name == "debezium" else [SCRIPTS / "venv", f"bench-{name}"]
+    )
+    done = subprocess.run(setup, stdout=subprocess.PIPE, text=True)
     return Path(done.stdout.strip()) if done.returncode == 0 else None
 
 

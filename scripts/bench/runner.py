@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import arrivals, checksum, copies, upserts
+from bench import arrivals, changes, checksum, copies, upserts
 from bench.data import Data, progress
 from bench.measure import measure
 from bench.results import Result
@@ -46,6 +46,8 @@ def run_workload(
 def _way_to_run(workload: Workload) -> Callable[[Workload, Job, Result], None]:
     if workload.watermark or workload.knows_files:
         return _run_with_nothing_new
+    if workload.captures:
+        return _run_flow if workload.follows else _run_backlog
     if workload.follows:
         return _run_continuously
     return _run_copy if workload.to_database else _run_load
@@ -97,6 +99,23 @@ def _run_with_nothing_new(workload: Workload, job: Job, result: Result) -> None:
 def _run_continuously(_workload: Workload, job: Job, result: Result) -> None:
     result.samples += arrivals.measure_delays(result.tool, job)
     _check_output(job, result)
+
+
+def _run_backlog(workload: Workload, job: Job, result: Result) -> None:
+    job.folder.mkdir()
+    changes.rewind(job, result.tool)
+    sample = measure(result.tool.commands(job), job, memory=True, sync=False)
+    progress(f"{workload.name}: {result.tool.name} took {sample.seconds:.2f} s")
+    if not result.samples and result.tool.writes:
+        result.same_rows = changes.equals_source(job)
+    result.samples.append(sample)
+    shutil.rmtree(job.folder)
+
+
+def _run_flow(_workload: Workload, job: Job, result: Result) -> None:
+    result.samples += changes.measure_delays(result.tool, job)
+    result.output_files = len(checksum.data_files(job.output))
+    result.same_rows = changes.equals_source(job)
 
 
 def _files_and_commits(table: Path) -> set[Path]:

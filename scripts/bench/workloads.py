@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bench import arrivals, copies, events, file_loaders, many_tables, small_files, tools, upserts
+from bench import arrivals, changes, copies, events, file_loaders, many_tables, small_files, tools, upserts
 from bench.data import Data
 from bench.results import (
     Target,
@@ -34,8 +34,9 @@ class Workload:
     repeats: int | None = None  # if not the number asked for
     watermark: str | None = None  # load once by this column, then time the runs that find nothing new
     knows_files: bool = False  # the same, for tools that remember the files that they loaded
-    follows: bool = False  # time each file's way through a continuous load
+    follows: bool = False  # time each write's way through a continuous load
     merges: bool = False  # into a copy of the table that bench.upserts makes
+    captures: bool = False  # with the tools of bench.changes
 
 
 _POSTGRES_PEERS = [
@@ -213,6 +214,33 @@ _POSTGRES_TO_POSTGRES = Workload(
     to_database=True,
 )
 
+_BACKLOG = Workload(
+    name="capture-backlog",
+    title="As many PostgreSQL changes as rows, applied to a Delta table of lineitem",
+    table=LINEITEM,
+    source=changes.backlog,
+    tools=[changes.INLET, changes.RECVLOGICAL, changes.DEBEZIUM],
+    targets=[
+        time_within(1.3, changes.RECVLOGICAL),
+        faster_than("3 times as fast as Debezium", [changes.DEBEZIUM], 3),
+        memory_within(300),
+    ],
+    rows_factor=1 / 6,
+    captures=True,
+)
+_FLOW = Workload(
+    name="capture-continuous",
+    title="From a commit to its rows being read, at 5,000 changes a second into lineitem, on disk",
+    table=LINEITEM,
+    source=changes.flow,
+    tools=[changes.INLET_WITH_VECTORS],
+    targets=[arrivals.delay_within(3000), files_within(50)],
+    on_disk=True,
+    repeats=1,
+    follows=True,
+    captures=True,
+)
+
 _MANY_TABLES = Workload(
     name="many-tables",
     title="2,000 PostgreSQL tables to Delta",
@@ -264,6 +292,8 @@ WORKLOADS = [
         10,
         "--to-option=delta.enableDeletionVectors=true",
     ),
+    _BACKLOG,
+    _FLOW,
     _on_disk(_postgres(WIDE)),
     _on_disk(_csv(LINEITEM)),
     *(_zstd(make(table)) for make in (_postgres, _csv) for table in (LINEITEM, WIDE)),

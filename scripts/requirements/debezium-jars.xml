@@ -1,0 +1,23 @@
+<!-- Debezium's embedded engine, a peer in the benchmark, which scripts/setup-debezium fetches. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>inlet</groupId>
+  <artifactId>debezium-jars</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <debezium.version>3.3.1.Final</debezium.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-embedded</artifactId>
+      <version>${debezium.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-postgres</artifactId>
+      <version>${debezium.version}</version>
+    </dependency>
+  </dependencies>
+</project>
