@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from deltalake import DeltaTable
-from support.capture import Capture
 
 from servers.postgres import Server
+from support.capture import Capture
 from support.environment import seeds
 from support.postgres import SETTINGS, Database
 from support.postgres_types import AS_TEXT, ODD_SETTINGS, TYPED
@@ -209,6 +209,25 @@ def test_unchanged_values_reach_every_kind_of_destination(capture, inlet, postgr
         assert_same_rows([{name: row[name] for name in expected[0]} for row in current], expected)
 
 
+def test_one_transaction_with_more_unchanged_values_than_are_held_at_once(capture):
+    """Rows of many short values are stored out of line too. The keys change between all batches."""
+    names = [f"c{i}" for i in range(60)]
+    capture.sql(
+        f"create table t (id int primary key, n int, {', '.join(f'{name} text' for name in names)})"
+        " with (toast_tuple_target = 128)",
+        f"insert into t select n, 0, {', '.join(['md5(random()::text) || n'] * len(names))} from generate_series(1, 30) n",
+    )
+    capture.load()
+    capture.sql("""do $$ begin for i in 1..400 loop
+        update t set id = id + 100 where id % 100 < 28;
+        update t set c1 = md5(c1) || c1 where id % 100 = i % 40;
+        update t set n = i where id = 28 and i < 9 or id = 29 and i > 390 or id = 30 and i % 50 = 0;
+        end loop; end $$""")
+    assert capture.load()["t"]["rows_read"] > 20_000
+    capture.assert_equal("t")
+    assert capture.commits("t") == 2
+
+
 def test_unchanged_values_under_a_mapping_a_filter_and_an_append(capture):
     names = ("mapped", "filtered", "entering", "appended")
     for name in names:
@@ -369,6 +388,10 @@ def test_a_users_own_slot_and_publication_are_checked_and_left_alone(inlet, post
 
 
 HARMLESS = {
+    "labelled": [
+        "alter type labelled_mood add value 'sad' before 'ok'",
+        "update {} set m = 'sad' where id = 1",
+    ],
     "added": ["alter table {} add n int", "insert into {} values (4, 'four', 4)"],
     "longer": [
         "update {} set v = 'x'",
@@ -383,6 +406,7 @@ HARMLESS = {
     "fleeting": ["alter table {} add n int", "update {} set n = 1, v = 'x'", "alter table {} drop n"],
 }
 GAPS = {
+    "relabelled": (["alter type relabelled_mood rename value 'ok' to 'fine'"], "label was renamed"),
     "renamed_column": (["alter table {} rename v to w"], "renamed to 'w'"),
     "renamed_back": (
         ["alter table {} rename v to w", "update {} set w = 'x'", "alter table {} rename w to v"],
@@ -404,6 +428,10 @@ GAPS = {
 
 def test_ddl_is_followed_or_stops_its_table_alone(capture, postgres):
     capture.create(*HARMLESS, *GAPS, "dropped_column")
+    for name in ("labelled", "relabelled"):
+        capture.sql(
+            f"create type {name}_mood as enum ('ok'); alter table {name} add m {name}_mood default 'ok'"
+        )
     capture.sql(
         "create table computed (id int primary key, twice int generated always as (2 * id) stored, v text)"
     )

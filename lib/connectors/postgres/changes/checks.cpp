@@ -234,8 +234,6 @@ class ServerJudge {
   }
 
   void judge_table(const CapturedTable& table, const TableFacts& facts) {
-    if (!table.source.query.empty())
-      return add("a query has no changes to capture", "name a table", ErrorKind::unsupported);
     for (const Error& fault : table_faults(table, facts, names_, control_.server_version()))
       obstacles_.push_back({table_, fault});
     const std::string& name = facts.root().name;
@@ -255,8 +253,6 @@ class ServerJudge {
   }
 
   Error absence_of(const Endpoint& table) {
-    if (!table.query.empty())
-      return {ErrorKind::unsupported, "a query has no changes to capture", "name a table"};
     Session session(table, control_.cancel());
     if (!offered_) offered_ = fetch_table_names(session);
     return sql::missing_table({table.schema, table.table}, session.connection().database(), *offered_);

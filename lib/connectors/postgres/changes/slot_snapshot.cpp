@@ -13,6 +13,7 @@ namespace {
 
 constexpr double export_seconds_max = 300;
 constexpr int snapshot_tries_max = 5;
+constexpr double room_wait_seconds = 5;
 
 /// The table has been altered, rewritten or truncated since the snapshot, to which it may then look empty.
 struct StaleSnapshot {};
@@ -139,6 +140,20 @@ std::shared_ptr<const ExportedSnapshot> export_snapshot(StreamControl& control) 
       std::move(exporter), made.at(0).text(0, 2), parse_lsn(made[0].text(0, 1)), steady_seconds()});
 }
 
+/// The export before this one may hold the server's last slot or sender for a moment yet.
+std::shared_ptr<const ExportedSnapshot> export_when_there_is_room(StreamControl& control) {
+  const double deadline = steady_seconds() + room_wait_seconds;
+  for (;; control.cancel().sleep(0.1)) {
+    try {
+      return export_snapshot(control);
+    } catch (const sql::NoRoom&) {
+      if (steady_seconds() > deadline) throw;
+    } catch (const Error& error) {
+      if (error.code() != "53400" || steady_seconds() > deadline) throw;
+    }
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const ExportedSnapshot> SnapshotExports::share() {
@@ -148,7 +163,7 @@ std::shared_ptr<const ExportedSnapshot> SnapshotExports::share() {
   current_.reset();
   const uint64_t retirements = retirements_;
   lock.unlock();
-  std::shared_ptr<const ExportedSnapshot> made = export_snapshot(control_);
+  std::shared_ptr<const ExportedSnapshot> made = export_when_there_is_room(control_);
   lock.lock();
   if (retirements == retirements_) current_ = made;
   return made;

@@ -18,7 +18,10 @@ constexpr std::string_view tables_statement =
     " FROM wanted JOIN pg_class c USING (oid)";
 
 constexpr std::string_view columns_statement =
-    " SELECT n, attnum, attname, atttypid, atttypmod, a.xmin, attgenerated <> ''"
+    " SELECT n, attnum, attname, atttypid, atttypmod, a.xmin, attgenerated <> '',"
+    " (SELECT string_agg(to_hex(hashtext(enumlabel)) || ' ', '' ORDER BY e.oid) FROM pg_type t"
+    "  JOIN pg_enum e ON enumtypid = CASE typtype WHEN 'e' THEN t.oid ELSE greatest(typelem, typbasetype) END"
+    "  WHERE t.oid = atttypid AND atttypid >= 16384)"
     " FROM wanted JOIN pg_attribute a ON attrelid = oid AND attnum > 0 AND NOT attisdropped ORDER BY n, "
     "attnum";
 
@@ -95,7 +98,7 @@ void take_column(const Result& rows, size_t row, TableFacts& table) {
   (rows.boolean(row, 6) ? table.generated : table.columns)
       .push_back({static_cast<int>(rows.integer(row, 1)), rows.text(row, 2),
                   static_cast<Oid>(rows.integer(row, 3)), static_cast<int32_t>(rows.integer(row, 4)),
-                  rows.integer(row, 5)});
+                  rows.integer(row, 5), rows.text(row, 7)});
 }
 
 void take_part(const Result& rows, size_t row, TableFacts& table) {

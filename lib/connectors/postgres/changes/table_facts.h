@@ -17,6 +17,8 @@ struct ColumnFacts {
   int32_t modifier = -1;
   /// The transaction that last altered it.
   int64_t altered_by = 0;
+  /// For an enum, or an array or a domain of one: a hash of each label, the oldest first.
+  std::string labels = {};
 
   bool operator==(const ColumnFacts&) const = default;
 };

@@ -58,7 +58,7 @@ TableLayout::TableLayout(const Json& json)
     const std::vector<Json>& items = column.items();
     columns_.push_back({static_cast<int>(items.at(0).as_int()), items.at(1).as_string(),
                         static_cast<Oid>(items.at(2).as_int()), static_cast<int32_t>(items.at(3).as_int()),
-                        items.at(4).as_int()});
+                        items.at(4).as_int(), items.at(5).as_string()});
   }
   for (const Json& part : json["parts"].items()) {
     const std::vector<Json>& items = part.items();
@@ -69,7 +69,8 @@ TableLayout::TableLayout(const Json& json)
 Json TableLayout::to_json() const {
   Json columns = Json::array();
   for (const ColumnFacts& column : columns_)
-    columns.push(Json::array({column.number, column.name, column.type, column.modifier, column.altered_by}));
+    columns.push(Json::array(
+        {column.number, column.name, column.type, column.modifier, column.altered_by, column.labels}));
   Json parts = Json::array();
   for (const auto& [oid, part] : parts_) parts.push(Json::array({oid, part.file, part.attached_by}));
   return Json::object({{"server", server_},
@@ -160,6 +161,8 @@ void TableLayout::advance_old_columns(const TableFacts& facts, StreamControl& co
       if (is_rewritten(facts) || !reads_as(types[0], types[1]))
         throw column_gap(column, "has changed its type");
     }
+    if (!now->labels.starts_with(column.labels))
+      throw column_gap(column, "has an enum whose label was renamed");
     // ALTER TYPE with USING may give every row another value of the same type.
     if (now->altered_by != column.altered_by && is_rewritten(facts))
       throw column_gap(column, "has been altered and the table rewritten");
@@ -212,10 +215,6 @@ bool reads_as(const SourceColumn& from, const SourceColumn& to) {
     return old == now && from.type_oid == to.type_oid;
   if (old.wire != Wire::decimal || now.wire != Wire::decimal || now.type.is_nested()) return old == now;
   return old.type.scale == now.type.scale && old.type.precision <= now.type.precision;
-}
-
-Error gap_error(const std::string& message) {
-  return {ErrorKind::gap, message, "load the table afresh with 'inlet refresh'"};
 }
 
 }  // namespace inlet::postgres

@@ -60,6 +60,7 @@ std::vector<SourceColumn> resolve_columns(StreamControl& control, const std::vec
 /// Whether the values of `from`, unconverted, are read exactly as those of `to`.
 bool reads_as(const SourceColumn& from, const SourceColumn& to);
 
-Error gap_error(const std::string& message);
+/// The engine adds the advice to refresh.
+inline Error gap_error(const std::string& message) { return {ErrorKind::gap, message}; }
 
 }  // namespace inlet::postgres
