@@ -217,7 +217,10 @@ class Committer {
     for (const Json& action : head) text += action.dump() + '\n';
     for (const FileAction& data : change_.change_data) text += change_data_action(data).dump() + '\n';
     for (const FileAction& action : change_.files) {
-      if (text.size() >= size_t{1} << 20) file.write(std::exchange(text, {}));
+      if (text.size() >= size_t{1} << 20) {
+        file.write(text);
+        text.clear();
+      }
       text += to_action(action).dump() + '\n';
     }
     file.write(text);
