@@ -9,11 +9,11 @@ function(system_library name)
   set_target_properties(system::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY})
 endfunction()
 
-foreach(name snappy zstd lz4 z brotlidec brotlicommon bz2 lzma xxhash)
+foreach(name snappy zstd lz4 z brotlidec brotlicommon bz2 lzma xxhash pugixml)
   system_library(${name} STATIC)
 endforeach()
 foreach(name fmt simdjson hwy isal roaring sqlite3 archive curl mariadb odbc odbcinst date-tz yaml-cpp sybdb
-             icuuc)
+             icuuc crypto)
   system_library(${name})
 endforeach()
 find_package(PostgreSQL REQUIRED)
@@ -36,7 +36,8 @@ inlet_library(base system::fmt system::simdjson system::xxhash system::sqlite3 s
               system::yaml-cpp Threads::Threads)
 set_source_files_properties(base/time_zone.cpp PROPERTIES COMPILE_DEFINITIONS "USE_OS_TZDB=1;ONLY_C_LOCALE=1")
 inlet_library(columns inlet_base)
-inlet_library(storage inlet_base)
+inlet_library(cloud inlet_base system::crypto system::pugixml)
+inlet_library(storage inlet_cloud)
 inlet_library(formats inlet_columns inlet_storage system::snappy system::zstd system::lz4 system::z
               system::isal system::brotlidec system::brotlicommon system::hwy system::bz2 system::archive
               system::lzma)

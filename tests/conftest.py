@@ -10,7 +10,7 @@ import pytest
 from servers import mysql as mysql_servers
 from servers.postgres import Server, find_programs
 from servers.sqlserver.server import Server as SqlServerDouble
-from support.environment import EXECUTABLE, SAMPLES, unavailable
+from support.environment import EXECUTABLE, SAMPLES, leave_the_clouds, unavailable
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
 from support.postgres import SETTINGS, Database
@@ -20,6 +20,10 @@ from support.spark import start_session
 from support.sqlserver import REAL_URL, SqlServerDatabase
 
 _database_numbers = itertools.count(1)
+
+
+def pytest_configure():
+    leave_the_clouds()
 
 
 @pytest.hookimpl(tryfirst=True)

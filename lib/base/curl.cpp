@@ -1,8 +1,8 @@
 #include "base/curl.h"
 
-#include <cstdlib>
 #include <new>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -13,11 +13,6 @@ void start_libcurl() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (started != CURLE_OK)
     throw Error(ErrorKind::internal, fmt::format("cannot start libcurl: {}", curl_easy_strerror(started)));
-}
-
-const char* filled_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : nullptr;
 }
 
 void check_multi(CURLMcode code) {

@@ -6,6 +6,8 @@
 #include <new>
 #include <system_error>
 
+#include "base/secrets.h"
+
 namespace inlet {
 
 std::string_view name_of(ErrorKind kind) {
@@ -27,7 +29,7 @@ std::string_view name_of(ErrorKind kind) {
 }
 
 Error::Error(ErrorKind kind, std::string message, std::string hint)
-    : kind_(kind), message_(std::move(message)), hint_(std::move(hint)) {}
+    : kind_(kind), message_(hide_secrets(std::move(message))), hint_(hide_secrets(std::move(hint))) {}
 
 Error Error::with_code(std::string code) const {
   Error copy = *this;
@@ -43,7 +45,7 @@ Error Error::as_retryable() const {
 
 Error Error::within(std::string_view context) const {
   Error copy = *this;
-  copy.message_ = fmt::format("{}: {}", context, message_);
+  copy.message_ = hide_secrets(fmt::format("{}: {}", context, message_));
   return copy;
 }
 

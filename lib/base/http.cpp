@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ctime>
 
 #include "base/curl.h"
 #include "base/http_url.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr int attempts_max = 4;
 constexpr double first_pause_seconds = 0.1;
-constexpr int pause_seconds_max = 30;
+constexpr double pause_seconds_max = 30;
 constexpr long redirects_max = 20;
 constexpr size_t header_bytes_max = size_t{1} << 20;
 constexpr size_t error_body_bytes_max = size_t{64} << 10;
@@ -30,17 +31,6 @@ std::string shown_url(const HttpRequest& request) {
 std::string escaped_url(const std::string& url) { return percent_encode(url, "%:/?#[]@!$&'()*+,;="); }
 
 bool is_https(std::string_view url) { return equals_ignoring_case(url.substr(0, 5), "https"); }
-
-bool asks_for_another_try(int status) {
-  return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
-}
-
-int seconds_to_wait(const HttpResponse& response) {
-  const std::string text = response.header("retry-after");
-  int seconds = 0;
-  std::from_chars(text.data(), text.data() + text.size(), seconds);
-  return std::min(seconds, pause_seconds_max);
-}
 
 Error transfer_error(const HttpRequest& request, CURLcode code, const std::string& reason) {
   const auto error = [&](ErrorKind kind, std::string_view why, std::string hint) {
@@ -64,6 +54,8 @@ Error transfer_error(const HttpRequest& request, CURLcode code, const std::strin
     case CURLE_TOO_MANY_REDIRECTS: return error(ErrorKind::connection, reason, "check the URL");
     case CURLE_PARTIAL_FILE:
       return error(ErrorKind::connection, "the body is cut short", "run again").as_retryable();
+    case CURLE_ABORTED_BY_CALLBACK:
+      return error(ErrorKind::connection, "the connection was lost", "run again").as_retryable();
     default: return error(ErrorKind::connection, reason, "check the URL and the network").as_retryable();
   }
 }
@@ -84,6 +76,12 @@ class Exchange {
       self.failure = std::current_exception();
       return size + 1;
     }
+  }
+
+  static int before_sending(void* data, char* /*ip*/, char* /*own_ip*/, int /*port*/, int /*own_port*/) {
+    auto& self = *static_cast<Exchange*>(data);
+    const bool is_repeat = std::exchange(self.was_sent, true);
+    return is_repeat && self.request_.is_sent_once ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
   }
 
   void take_header(std::string_view line) {
@@ -109,6 +107,7 @@ class Exchange {
 
   HttpResponse response;
   std::exception_ptr failure;
+  bool was_sent = false;
 
  private:
   const HttpRequest& request_;
@@ -148,13 +147,16 @@ std::optional<HttpRequest> redirected(HttpRequest request, int status, const std
 
 }  // namespace
 
-class HttpClient::Session {
+class HttpPool::Session {
  public:
   Session() {
     curl_.set(CURLOPT_USERAGENT, "inlet");
     curl_.set(CURLOPT_PROTOCOLS_STR, "http,https");
     curl_.set(CURLOPT_MAXREDIRS, redirects_max);
     curl_.set(CURLOPT_BUFFERSIZE, 256L << 10);
+    curl_.set(CURLOPT_UPLOAD_BUFFERSIZE, 256L << 10);
+    curl_.set(CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_.set(CURLOPT_PREREQFUNCTION, &Exchange::before_sending);
     curl_.set(CURLOPT_HEADERFUNCTION, &Exchange::callback<&Exchange::take_header>);
     curl_.set(CURLOPT_WRITEFUNCTION, &Exchange::callback<&Exchange::take_body>);
   }
@@ -166,7 +168,10 @@ class HttpClient::Session {
     prepare(request);
     const CURLcode code = curl_.perform(cancel, stall_seconds);
     if (exchange_->failure) std::rethrow_exception(exchange_->failure);
-    if (code != CURLE_OK) throw transfer_error(request, code, curl_.reason(code));
+    if (code != CURLE_OK) {
+      throw transfer_error(request, code, curl_.reason(code))
+          .with_code(std::string(exchange_->was_sent ? "" : http_unsent));
+    }
     HttpResponse response = std::move(exchange_->response);
     if (response.status / 100 != 3 || redirects_left == 0) return response;
     const std::optional<HttpRequest> next = redirected(request, response.status, curl_.redirect_url());
@@ -177,6 +182,8 @@ class HttpClient::Session {
   void prepare(const HttpRequest& request) {
     headers_ = list_headers(request);
     curl_.set(CURLOPT_URL, escaped_url(request.url).c_str());
+    curl_.set(CURLOPT_PATH_AS_IS, request.is_verbatim ? 1L : 0L);
+    curl_.set(CURLOPT_PROXY, request.uses_proxy ? nullptr : "");
     // libcurl would take any header but Authorization, and the body, wherever it is sent.
     const bool is_plain = only_reads(request) && request.credentials.empty();
     curl_.set(CURLOPT_FOLLOWLOCATION, request.follows_redirects && is_plain ? 1L : 0L);
@@ -189,6 +196,7 @@ class HttpClient::Session {
     }
     curl_.set(CURLOPT_CUSTOMREQUEST, only_reads(request) ? nullptr : request.method.c_str());
     curl_.set(CURLOPT_HTTPHEADER, headers_.get());
+    curl_.set(CURLOPT_PREREQDATA, &*exchange_);
     curl_.set(CURLOPT_HEADERDATA, &*exchange_);
     curl_.set(CURLOPT_WRITEDATA, &*exchange_);
   }
@@ -204,24 +212,52 @@ std::string HttpResponse::header(const std::string& name) const {
 }
 
 std::optional<int64_t> HttpResponse::modified_micros() const {
-  const time_t seconds = curl_getdate(header("last-modified").c_str(), nullptr);
+  return parse_http_date(header("last-modified"));
+}
+
+bool HttpResponse::asks_for_another_try() const {
+  return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+}
+
+double HttpResponse::seconds_to_wait() const {
+  const std::string text = header("retry-after");
+  int64_t seconds = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), seconds).ec != std::errc()) {
+    if (const std::optional<int64_t> until = parse_http_date(text))
+      seconds = (*until - now_micros()) / micros_per_second + 1;
+  }
+  return std::clamp(static_cast<double>(seconds), 0.0, pause_seconds_max);
+}
+
+std::optional<int64_t> parse_http_date(const std::string& text) {
+  const time_t seconds = curl_getdate(text.c_str(), nullptr);
   if (seconds < 0 || seconds > timestamp_max / micros_per_second) return std::nullopt;
   return seconds * micros_per_second;
 }
 
+std::string format_http_date(int64_t micros) {
+  const time_t seconds = micros / micros_per_second;
+  tm parts{};
+  gmtime_r(&seconds, &parts);
+  // strftime's names would follow the locale.
+  const std::string_view day = std::string_view("SunMonTueWedThuFriSat").substr(parts.tm_wday * 3, 3);
+  const std::string_view month =
+      std::string_view("JanFebMarAprMayJunJulAugSepOctNovDec").substr(parts.tm_mon * 3, 3);
+  return fmt::format("{}, {:02} {} {} {:02}:{:02}:{:02} GMT", day, parts.tm_mday, month, parts.tm_year + 1900,
+                     parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
+
 HttpClient::HttpClient(const CancelToken& cancel, double stall_seconds)
     : cancel_(cancel), stall_seconds_(stall_seconds) {}
-
-HttpClient::~HttpClient() = default;
 
 HttpResponse HttpClient::send(const HttpRequest& request, const std::function<void()>& restart) {
   const int attempts = request.attempts > 0 ? request.attempts : only_reads(request) ? attempts_max : 1;
   for (int attempt = 1;; ++attempt) {
     double pause = first_pause_seconds * attempt * attempt;
     try {
-      HttpResponse response = send_once(request);
-      if (!asks_for_another_try(response.status) || attempt == attempts) return response;
-      pause = std::max<double>(pause, seconds_to_wait(response));
+      HttpResponse response = pool_.send(request, cancel_, stall_seconds_);
+      if (!response.asks_for_another_try() || attempt == attempts) return response;
+      pause = std::max(pause, response.seconds_to_wait());
     } catch (const Error& error) {
       if (!error.retryable() || attempt == attempts) throw;
     }
@@ -232,24 +268,28 @@ HttpResponse HttpClient::send(const HttpRequest& request, const std::function<vo
 
 HttpResponse HttpClient::get(const HttpRequest& request, const std::function<void()>& restart) {
   HttpResponse response = send(request, restart);
-  if (asks_for_another_try(response.status)) throw http_error(request.url, response);
+  if (response.asks_for_another_try()) throw http_error(request.url, response);
   return response;
 }
 
-HttpResponse HttpClient::send_once(const HttpRequest& request) {
+HttpPool::HttpPool() = default;
+
+HttpPool::~HttpPool() = default;
+
+HttpResponse HttpPool::send(const HttpRequest& request, const CancelToken& cancel, double stall_seconds) {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.push_back(std::make_unique<Session>());
   std::unique_ptr<Session> session = std::move(idle_.back());
   idle_.pop_back();
   lock.unlock();
-  HttpResponse response = session->send(request, cancel_, stall_seconds_);
+  HttpResponse response = session->send(request, cancel, stall_seconds);
   lock.lock();
   idle_.push_back(std::move(session));
   return response;
 }
 
 Error http_error(const std::string& url, const HttpResponse& response) {
-  const bool is_passing = asks_for_another_try(response.status);
+  const bool is_passing = response.asks_for_another_try();
   const bool is_denied = response.status == 401 || response.status == 403;
   const Error error =
       Error(is_passing ? ErrorKind::connection : ErrorKind::source,

@@ -32,6 +32,12 @@ struct HttpRequest {
   bool follows_redirects = true;
   /// What errors call the URL, if its path is a secret too.
   std::string shown_as = {};
+  /// "." and ".." in the path are sent as they are.
+  bool is_verbatim = false;
+  /// False for an address that only this machine can reach.
+  bool uses_proxy = true;
+  /// Stops libcurl from sending it again, unasked, when a connection that it had kept turns out to be lost.
+  bool is_sent_once = false;
 };
 
 struct HttpResponse {
@@ -40,11 +46,36 @@ struct HttpResponse {
   std::string header(const std::string& name) const;
   /// The time in Last-Modified.
   std::optional<int64_t> modified_micros() const;
+  /// Whether the status tells of throttling or a passing fault.
+  bool asks_for_another_try() const;
+  /// What Retry-After asks for, within reason; otherwise 0.
+  double seconds_to_wait() const;
 
   int status = 0;
   std::map<std::string, std::string> headers;
   /// The first 64 KiB of the body of a response that is no success.
   std::string error_body;
+};
+
+/// The code of an error that came before any of the request had left.
+constexpr std::string_view http_unsent = "unsent";
+
+/// Connections that are kept for later requests, one for each request under way. Thread-safe.
+class HttpPool {
+ public:
+  HttpPool();
+  HttpPool(const HttpPool&) = delete;
+  HttpPool& operator=(const HttpPool&) = delete;
+  ~HttpPool();
+
+  /// One attempt, as HttpClient describes it.
+  HttpResponse send(const HttpRequest& request, const CancelToken& cancel, double stall_seconds);
+
+ private:
+  class Session;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Session>> idle_;
 };
 
 /// Follows redirects, but never from https to http, and checks certificates. Proxies and certificate
@@ -54,9 +85,6 @@ class HttpClient {
  public:
   /// A request fails when nothing has moved for `stall_seconds`. `cancel` outlives the client.
   HttpClient(const CancelToken& cancel, double stall_seconds);
-  HttpClient(const HttpClient&) = delete;
-  HttpClient& operator=(const HttpClient&) = delete;
-  ~HttpClient();
 
   /// Gives the whole response, or throws. A lost connection, a stall, a body that is cut short and a status
   /// that asks for another try are tried again, each after a call of `restart`. After the last attempt that
@@ -66,15 +94,14 @@ class HttpClient {
   HttpResponse get(const HttpRequest& request, const std::function<void()>& restart);
 
  private:
-  class Session;
-
-  HttpResponse send_once(const HttpRequest& request);
-
   const CancelToken& cancel_;
   double stall_seconds_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Session>> idle_;
+  HttpPool pool_;
 };
+
+/// Microseconds of a time such as "Sun, 01 Mar 2026 10:00:00 GMT".
+std::optional<int64_t> parse_http_date(const std::string& text);
+std::string format_http_date(int64_t micros);
 
 /// The error for a response that is no success.
 Error http_error(const std::string& url, const HttpResponse& response);

@@ -12,6 +12,27 @@ EXECUTABLE = Path(os.environ.get("INLET_BIN", ROOT / "build/release/inlet")).abs
 SAMPLES = Path(os.environ.get("INLET_SAMPLES", ROOT / "../shared/samples")).resolve()
 FULL = os.environ.get("INLET_TEST_FULL") == "1"
 
+# With these, no default of inlet's, or of a cloud's own library, leads to credentials or a metadata service.
+NO_CLOUD = {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AZURE_CONFIG_DIR": os.devnull,
+    "CLOUDSDK_CONFIG": os.devnull,
+    "NO_GCE_CHECK": "true",
+    "INLET_MACHINE_IDENTITY": "off",
+    "INLET_CLOUD_HOSTS": "127.0.0.1,localhost,*.localhost",
+}
+_CLOUD_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "GCS_", "CLOUDSDK_", "IDENTITY_", "MSI_")
+
+
+def leave_the_clouds() -> None:
+    """Takes the caller's cloud settings out of this process, whose readers and servers would use them."""
+    for name in list(os.environ):
+        if name.startswith(_CLOUD_PREFIXES) or name.endswith("_EMULATOR_HOST"):
+            del os.environ[name]
+    os.environ.update(NO_CLOUD)
+
 
 def unavailable(what: str) -> NoReturn:
     """Skips the test with a notice, or fails it in CI, where everything must be present."""

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.environment import EXECUTABLE
+from support.environment import EXECUTABLE, NO_CLOUD
 
 TIMEOUT_SECONDS = 120
 
@@ -102,6 +102,7 @@ class Inlet:
             "TZ": "UTC",
             "INLET_STATE": str(self.state),
             "INLET_LAKE": str(self.lake),
+            **NO_CLOUD,
         }
         self._runs: list[Running] = []
 
