@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "base/options.h"
 
 namespace inlet {
 
@@ -36,6 +39,8 @@ struct FileRules {
   double age_max_seconds = 0;
   /// How often a load that is told of new files lists them all the same; 0 for never.
   double backfill_seconds = 0;
+  /// If set, a queue of notifications tells of new files; see queues/options.h.
+  std::optional<Options> queue = {};
 
   Clean clean = Clean::keep;
   double retention_seconds = 30 * 86'400;
