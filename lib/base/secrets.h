@@ -6,7 +6,7 @@
 // Secrets that no location's shape gives away: keys from files, and what was fetched. Thread-safe.
 namespace inlet {
 
-/// From now on every Error hides it, and so does redact(). One of a few characters is not kept, since hiding
+/// From now on every Error hides it. One of a few characters is not kept, since hiding
 /// it in other words would show what it is.
 void remember_secret(std::string_view secret);
 

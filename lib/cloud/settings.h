@@ -25,6 +25,9 @@ SplitLocation split_query(std::string_view location);
 /// The decoded parameters. Those of a pasted Azure signature (`sv=...&sig=...`) become one `sas_token`.
 Options parse_settings(std::string_view query);
 
+/// Whether a setting of this name, of any cloud, holds a secret.
+bool is_secret_setting(std::string_view name);
+
 /// How to reach a cloud and sign in to it: what the user named for one location, and then the environment.
 /// Named settings choose where credentials are sent, so they must be the user's own text, never a row's.
 /// Their names ignore case, '_' and '-'.
@@ -47,5 +50,8 @@ class CloudSettings {
  private:
   Options named_;
 };
+
+/// The URL without a '/' at the end. Throws a config error that names `origin` if it is unfit to be a root.
+std::string checked_endpoint(std::string url, std::string_view origin);
 
 }  // namespace inlet
