@@ -10,7 +10,7 @@ namespace inlet {
 namespace {
 
 constexpr size_t secret_bytes_min = 12;
-/// A run of months renews tokens without end. Those that go have long expired.
+/// A run of months renews tokens without end. The first secrets stay, and so do the latest.
 constexpr size_t secrets_max = 4096;
 
 struct KnownSecrets {

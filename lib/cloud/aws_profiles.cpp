@@ -7,7 +7,7 @@ namespace inlet {
 namespace {
 
 std::string read_aws_file(const char* named_by, std::string_view usual) {
-  return read_file_if_exists(variable(named_by).value_or(in_home(usual))).value_or("");
+  return read_usual_file(variable(named_by).value_or(in_home(usual))).value_or("");
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ std::optional<GoogleCredentials> find_google_credentials(const CloudSettings& se
   const std::optional<std::string> named =
       settings.get("credentials_file", {"GOOGLE_APPLICATION_CREDENTIALS"});
   const std::string path = named.value_or(default_credentials_path());
-  const std::optional<std::string> text = named ? read_named_file(path) : read_file_if_exists(path);
+  const std::optional<std::string> text = named ? read_named_file(path) : read_usual_file(path);
   if (!text) return std::nullopt;
   return parsed(*text, fmt::format("'{}'", path));
 }
@@ -96,7 +96,7 @@ AccessToken fetch_google_token(const CloudSettings& settings, const CancelToken&
 
   CredentialSearch search(cancel);
   search.note("GOOGLE_OAUTH_ACCESS_TOKEN and GOOGLE_APPLICATION_CREDENTIALS", "not set");
-  search.note(fmt::format("'{}'", default_credentials_path()), "does not exist");
+  search.note(fmt::format("'{}'", default_credentials_path()), "missing or unreadable");
   constexpr std::string_view place = "the machine's service account";
   const std::string url = fmt::format("http://{}/computeMetadata/v1/instance/service-accounts/default/token",
                                       variable("GCE_METADATA_HOST").value_or("169.254.169.254"));

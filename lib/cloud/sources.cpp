@@ -22,6 +22,10 @@ constexpr double program_seconds = 60;
 
 using OpenFile = std::unique_ptr<FILE, int (*)(FILE*)>;
 
+OpenFile open_for_reading(const std::string& path) {
+  return {fopen((path.starts_with("~/") ? in_home(path.substr(2)) : path).c_str(), "re"), fclose};
+}
+
 std::string read_rest(FILE* file, std::string_view name) {
   std::string text;
   char bytes[4096];
@@ -100,23 +104,22 @@ std::string in_home(std::string_view path) {
   return home == nullptr ? "" : fmt::format("{}/{}", home, path);
 }
 
-std::optional<std::string> read_file_if_exists(const std::string& path) {
-  const OpenFile file(fopen((path.starts_with("~/") ? in_home(path.substr(2)) : path).c_str(), "re"), fclose);
-  if (file) return read_rest(file.get(), path);
-  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+std::optional<std::string> read_usual_file(const std::string& path) {
+  if (const OpenFile file = open_for_reading(path)) return read_rest(file.get(), path);
+  // A service's HOME is often another user's.
+  if (errno == ENOENT || errno == ENOTDIR || errno == EACCES) return std::nullopt;
   throw system_error("read", path, errno);
 }
 
 std::string read_named_file(const std::string& path) {
   // People put a file's content where its name belongs.
-  if (path.find_first_of("{\n") != npos)
+  if (path.find_first_of("{\n") != npos || path.starts_with("eyJ") || path.starts_with("-----")) {
     throw Error(ErrorKind::config, "credentials are given where the name of their file should be",
                 "name the file");
-  std::optional<std::string> content = read_file_if_exists(path);
-  if (!content)
-    throw Error(ErrorKind::config, fmt::format("the file of credentials '{}' does not exist", path),
-                "check the path");
-  return *std::move(content);
+  }
+  const OpenFile file = open_for_reading(path);
+  if (!file) throw system_error("read the credentials in", path, errno);
+  return read_rest(file.get(), path);
 }
 
 std::string read_token_file(const std::string& path) {

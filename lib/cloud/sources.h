@@ -14,8 +14,8 @@ namespace inlet {
 std::optional<std::string> variable(const char* name);
 /// A path under the home folder. Empty if there is none.
 std::string in_home(std::string_view path);
-/// None if there is no such file.
-std::optional<std::string> read_file_if_exists(const std::string& path);
+/// A file that the user may have. None if it is not there, or not this user's to read.
+std::optional<std::string> read_usual_file(const std::string& path);
 /// A file that the user named, as it is.
 std::string read_named_file(const std::string& path);
 /// A token that something else keeps fresh in a file.

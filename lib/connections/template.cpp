@@ -138,6 +138,11 @@ class Filler {
   std::string in_reference(const Placeholder& place, std::string value) const {
     const std::string_view before = url_.substr(0, place.start).substr(url_.rfind("${", place.start));
     if (before.find(':') == npos) throw misplaced(place);
+    // Anybody may make a vault of any name that is free.
+    if (before.starts_with("${keyvault:") && before.find('/') == npos) {
+      throw Error(ErrorKind::config, fmt::format("{{{}}} cannot stand in a key vault's name", place.name),
+                  "name the vault in the template, as in ${keyvault:corp/{SecretName}}");
+    }
     if (!is_made_of(value, "_-.") || value.starts_with('.'))
       throw unfit(place, "names a secret, so it may hold only letters, digits, '_', '-' and inner dots");
     // A vault's names have hyphens, which a shell's variables cannot.

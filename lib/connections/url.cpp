@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/http_url.h"
 #include "base/text.h"
+#include "cloud/key_vault.h"
+#include "cloud/settings.h"
 #include "connections/ado_string.h"
 #include "connections/odbc_string.h"
 #include "storage/scratch.h"
@@ -72,6 +74,24 @@ Span span_of(std::string_view part, std::string_view whole) {
   return {start, start + part.size()};
 }
 
+/// An object store's settings may hold an '@' that ends no password.
+std::vector<Span> find_store_secrets(std::string_view text) {
+  const SplitLocation parts = split_query(text);
+  std::vector<Span> secrets = find_url_secrets(parts.bare);
+  find_named_secrets(text, secrets);
+  for (const std::string_view setting : split(parts.query, '&')) {
+    const size_t equals = setting.find('=');
+    // One without a name may be the rest of a secret.
+    if (!setting.empty() && (equals == npos || is_secret_setting(setting.substr(0, equals))))
+      secrets.push_back(span_of(setting.substr(equals + 1), text));
+  }
+  return secrets;
+}
+
+bool may_be_store(std::string_view text) {
+  return !is_http(text) && !is_database(text) && (text.find("://") != npos || text.starts_with('@'));
+}
+
 std::vector<Span> find_odbc_secrets(std::string_view text) {
   std::vector<Span> secrets;
   for (const OdbcAttribute& attribute : parse_odbc_string(text.substr(odbc_prefix.size()))) {
@@ -115,6 +135,7 @@ std::vector<Span> find_literal_secrets(std::string_view location, bool takes_dou
   std::vector<Span> secrets = text.starts_with(webhook_prefix) ? find_webhook_secrets(text)
                               : text.starts_with(odbc_prefix)  ? find_odbc_secrets(text)
                               : is_ado_string(text)            ? find_ado_secrets(text)
+                              : may_be_store(text)             ? find_store_secrets(text)
                                                                : find_url_secrets(text);
   if (is_http(text)) find_parameters(text, takes_doubtful, secrets);
   std::erase_if(secrets,
@@ -135,10 +156,9 @@ std::string fetch_reference(std::string_view reference) {
     value.erase(value.find_last_not_of("\r\n") + 1);
     return value;
   }
-  throw Error(ErrorKind::unsupported,
-              reference.starts_with("keyvault:") ? "${keyvault:...} references are not supported"
-                                                 : "a location holds a ${...} reference of an unknown kind",
-              "use ${env:VAR} or ${file:PATH}");
+  if (reference.starts_with("keyvault:")) return fetch_vault_secret(reference.substr(9), CancelToken());
+  throw Error(ErrorKind::unsupported, "a location holds a ${...} reference of an unknown kind",
+              "use ${env:VAR}, ${file:PATH} or ${keyvault:VAULT/SECRET}");
 }
 
 /// A part of `location` with its references replaced. `escape` gets each one's offset and value.

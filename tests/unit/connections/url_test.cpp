@@ -14,6 +14,19 @@ TEST_CASE("literal passwords are hidden and references are not") {
   }
 }
 
+TEST_CASE("a store's secret settings are hidden and the others are not") {
+  CHECK(redact("s3://b/a?.csv?access_key_id=I&SecretAccessKey=a/b+c&rest&session_token=t&region=r") ==
+        "s3://b/a?.csv?access_key_id=I&SecretAccessKey=***&***&session_token=***&region=r");
+  CHECK(redact("abfss://c@a.dfs.core.windows.net/p?sv=1&sig=x&account_key=k&connection_string=A=b;C=d") ==
+        "abfss://c@a.dfs.core.windows.net/p?sv=1&sig=***&account_key=***&connection_string=***");
+  CHECK(redact("gs://id:secret@b?private_key=k&credentials_json={}&hmac_secrte_key=x") ==
+        "gs://id:***@b?private_key=***&credentials_json=***&hmac_secrte_key=***");
+  for (const char* plain : {"gs://b?endpoint=http://h:1&client_email=a@b&credentials_file=k.json",
+                            "s3://b?web_identity_token_file=t", "az://c?account_key=${keyvault:v/s}"}) {
+    CHECK(!has_literal_secret(plain));
+  }
+}
+
 TEST_CASE("a reference is escaped only where it is a part of a URL") {
   setenv("INLET_TEST_VALUE", "a/b@c", 1);
   CHECK(expand_references("postgres://u:${env:INLET_TEST_VALUE}@h") == "postgres://u:a%2Fb%40c@h");
