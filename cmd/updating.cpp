@@ -64,7 +64,11 @@ int run_job(const Arguments& arguments, Context& context, const JobOrder& order)
   JobSource source = find_job(arguments, context);
   if (source.pipelines.empty() && order.request.full_refresh)
     throw Error(ErrorKind::usage, "--full-refresh is for a pipeline", "use `inlet refresh`");
-  if (source.pipelines.empty() || arguments.has("--dry-run"))
+  // Compiling says that a gateway has no tables.
+  const bool asks_gateway_for_tables = source.pipelines.size() == 1 &&
+                                       source.pipelines[0].spec.method == pipeline::Method::gateway &&
+                                       (arguments.has("--table") || order.is_continuous == false);
+  if (source.pipelines.empty() || arguments.has("--dry-run") || asks_gateway_for_tables)
     return run_unrecorded(std::move(source), arguments, context, order);
 
   for (const std::string& warning : std::exchange(source.job.warnings, {})) print_warning(warning);

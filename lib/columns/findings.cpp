@@ -70,6 +70,11 @@ std::vector<std::string> Findings::warnings() const {
   return warnings_;
 }
 
+std::map<std::pair<std::string, std::string>, uint64_t> Findings::changes() const {
+  const std::scoped_lock lock(mutex_);
+  return changes_;
+}
+
 std::vector<std::string> Findings::report() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> lines = warnings_;

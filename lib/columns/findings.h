@@ -69,6 +69,8 @@ class Findings {
 
   uint64_t rows_rejected() const;
   std::vector<std::string> warnings() const;
+  /// The counts of `changed`, by column and `what`.
+  std::map<std::pair<std::string, std::string>, uint64_t> changes() const;
   /// The warnings, then a line for each tally, and for each column and kind of change.
   std::vector<std::string> report() const;
 

@@ -2,7 +2,7 @@
 
 #include "columns/column.h"
 
-// Columns as bytes, for scratch files. The form may change, so nothing that outlives the process holds it.
+// Columns as bytes, for scratch files and staged changes. Another form needs a new version of the latter.
 namespace inlet {
 
 void pack(const Column& column, Buffer& out);

@@ -47,7 +47,7 @@ WatermarkEditor::WatermarkEditor(const Task& task, StateFile& state, const Conne
 
 Json WatermarkEditor::show() {
   Json description = describe_position(open_, shown_, destination_.position);
-  describe_stream(description, open_, destination_, connections_, cancel_);
+  describe_stream(description, open_, destination_, state_, connections_, cancel_);
   if (awaits_refresh_) description.set("refresh", "pending");
   if (!destination_.gap.empty()) description.set("gap", destination_.gap);
   const std::optional<WatermarkState> saved = watermark_state_of(destination_.position);

@@ -1,7 +1,6 @@
 #include "operations/pipeline_tables.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "base/ids.h"
@@ -10,6 +9,7 @@
 #include "connectors/connector.h"
 #include "connectors/sql/destination.h"
 #include "engine/capture/admin.h"
+#include "storage/folders.h"
 
 namespace inlet {
 namespace {
@@ -35,19 +35,6 @@ void drop_database_table(const Endpoint& table, const CancelToken& cancel) {
     throw Error(ErrorKind::unsupported, "a table cannot be dropped through ODBC", "drop it yourself");
   const std::unique_ptr<sql::SinkSession> session = open_session(table, true, cancel);
   session->execute(session->dialect().drop_table(session->resolve({table.schema, table.table}), false), {});
-}
-
-void drop_table_folder(const std::string& location) {
-  const std::shared_ptr<Storage> storage = open_storage(location);
-  const std::string root = storage->location_of("");
-  if (!scheme_of(root).empty()) {
-    for (const FileInfo& file : storage->list("", {.recursive = true})) storage->remove(file.path);
-    return;
-  }
-  // Unlike a listing, this follows no link out of the folder.
-  std::error_code fault;
-  std::filesystem::remove_all(root.ends_with('/') ? root.substr(0, root.size() - 1) : root, fault);
-  if (fault) throw system_error("remove", root, fault.value());
 }
 
 }  // namespace
@@ -222,7 +209,7 @@ std::vector<std::string> PipelineTables::drop_destinations(const CancelToken& ca
     } else if (is_database(table.location)) {
       drop_database_table(table, cancel);
     } else {
-      drop_table_folder(table.location);
+      remove_folder(*open_storage(table.location), "");
     }
   }
   return warnings;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "definitions/pipeline/spec.h"
+#include "engine/capture/staging/gateway.h"
 #include "operations/events.h"
 #include "operations/pipeline_tables.h"
 #include "state/updates.h"
@@ -133,6 +134,12 @@ std::vector<std::string> delete_pipeline(StateFile& state, const Connections& co
   PipelineTables tables(state, connections, pipeline.id);
   attempt("the source may still keep its log for the pipeline",
           [&] { return tables.release_sources(cancel); });
+  if (pipeline.spec.find("gateway_definition") != nullptr) {
+    attempt("not all staged changes are removed", [&] {
+      capture::remove_staging(pipeline::open_pipeline(state, pipeline, true).spec, connections);
+      return std::vector<std::string>();
+    });
+  }
   if (deletion.cascades)
     attempt("not all tables are dropped", [&] { return tables.drop_destinations(cancel); });
   remove_pipeline(state, pipeline.id);

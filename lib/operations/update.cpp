@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/capture/staging/gateway.h"
 #include "engine/repeat.h"
 #include "engine/watermark_commands.h"
 #include "operations/pipeline_tables.h"
@@ -149,7 +150,24 @@ class PipelineUpdate {
     }
   }
 
+  void stage() {
+    const bool names_tables = !request_.full_refresh_selection.empty() ||
+                              !request_.refresh_selection.empty() ||
+                              !request_.reset_checkpoint_selection.empty();
+    if (request_.full_refresh || names_tables) {
+      throw Error(ErrorKind::config, "a gateway has no tables to refresh or select",
+                  "ask that of one of its ingestion pipelines");
+    }
+    for (const std::string& warning : pipeline_.spec.warnings) warn(warning);
+    capture::check_gateway(pipeline_, host_.connections);
+    begin_running({});
+    if (request_.validate_only) return;
+    capture::run_gateway(pipeline_, {host_.state, host_.connections, cancel_,
+                                     [this](const std::string& warning) { warn(warning); }});
+  }
+
   void load() {
+    if (pipeline_.spec.method == pipeline::Method::gateway) return stage();
     Job job;
     retry([&] { job = pipeline::compile(pipeline_, host_.connections, cancel_); });
     for (const std::string& warning : job.warnings) warn(warning);

@@ -10,6 +10,7 @@ import pytest
 
 from support.capture import Capture, by_table
 from support.environment import seeds
+from support.mysql import purge_older_files
 from support.mysql_types import TYPES
 from support.rows import assert_same_rows, delta_rs_rows
 from support.runner import wait_until
@@ -57,15 +58,6 @@ def assert_gap(report, words):
     assert report["error"]["kind"] == "gap", report
     assert words in report["error"]["message"]
     assert "inlet refresh" in report["error"]["hint"]
-
-
-def purge_older_files(database):
-    def has_purged():
-        files = database.rows("show binary logs")
-        database.execute("purge binary logs to %s", [files[-1]["Log_name"]])
-        return len(files) == 1
-
-    wait_until(has_purged)
 
 
 MANY = ", ".join(f"'m{i}'" for i in range(300))

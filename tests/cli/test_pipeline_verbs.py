@@ -79,7 +79,7 @@ def test_names_filters_and_gateways(inlet, pipelines):
     assert len(pipelines("list", "--limit", 2).json) == 2
     pipelines("list", "--filter", "colour = 'red'", status=2)
 
-    assert "is a gateway" in pipelines("start-update", "gw", status=1).stderr
+    assert "is a gateway" in inlet("plan", "gw", status=1).stderr
     assert "gateway_storage_schema" in pipelines("update", "gw", "--json", gateway("c"), status=1).stderr
     pipelines.create(spec(table("t"), name="user", source={"ingestion_gateway_id": gate}))
     assert "is the gateway of 'user'" in pipelines("delete", "gw", status=1).stderr

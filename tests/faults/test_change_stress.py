@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import signal
 import tempfile
@@ -9,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from servers import mysql as mysql_servers
 from servers import postgres as postgres_servers
 from support import mysql, postgres
 from support.environment import FULL, seeds, unavailable
+from support.pipelines import Pipelines, gateway
 from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
 from support.runner import wait_until
 
@@ -285,11 +287,47 @@ class Stress:
         return result
 
 
+@contextmanager
+def staging(inlet, database, seed):
+    """Puts a gateway before the job, which is killed or stopped, and started again, at seeded moments."""
+    inlet.env["INLET_CONNECTION_DB"] = database.bare_url
+    key = Pipelines(inlet).create(gateway("db") | {"configuration": {"pipelines.trigger.interval": "100ms"}})
+    job = inlet.folder / JOB[0]
+    tasks = [json.loads(line) for line in job.read_text().splitlines()]
+    for task in tasks:
+        task["read"]["capture"] = {"staging": f"@main/staging/_inlet_staging/{key}"}
+    job.write_text("".join(json.dumps(task) + "\n" for task in tasks))
+    rng = random.Random(f"{seed} gateway")
+    done = threading.Event()
+    staged = set()
+
+    def harass():
+        while not done.wait(rng.choice([0, 0, 0.5])):
+            run = inlet.start("run", "gateway")
+            done.wait(rng.uniform(0.05, 2))
+            number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
+            result = run.kill(number)
+            assert result.status in (0, -number), result
+            assert "not being staged" not in result.stderr
+            for _, _, files in os.walk(inlet.lake / "main/staging"):
+                staged.update(filter(str.isdigit, files))
+
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(harass)
+        try:
+            yield
+        finally:
+            done.set()
+    result.result()
+    assert staged
+
+
+@pytest.mark.parametrize("has_gateway", [False, True], ids=["direct", "gateway"])
 @seeds(sample=1, full=40)
-def test_the_destination_ends_equal_to_the_source(inlet, own_server, seed):
+def test_the_destination_ends_equal_to_the_source(inlet, own_server, has_gateway, seed):
     kind, server = own_server
     with ExitStack() as cleanup:
-        database = kind.create_database(server, f"stress{seed}", cleanup)
+        database = kind.create_database(server, f"stress{seed}_{has_gateway:d}", cleanup)
         stress = Stress(inlet, kind, database, seed)
         cleanup.callback(inlet, "watermark", "reset", "tasks.jsonl", "--release", status=None)
         cleanup.callback(inlet.close)
@@ -302,7 +340,10 @@ def test_the_destination_ends_equal_to_the_source(inlet, own_server, seed):
         ]
         stress.rng.shuffle(steps)
         writers = [Writer(number, seed, stress.added) for number in range(WRITERS)]
-        with writing(writers, database, kind.passing_faults):
+        with (
+            staging(inlet, database, seed) if has_gateway else nullcontext(),
+            writing(writers, database, kind.passing_faults),
+        ):
             for step in [stress.kill_load, *steps, stress.kill_load]:
                 print(step.__name__)
                 step()

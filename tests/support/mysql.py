@@ -7,6 +7,7 @@ from pymysql.cursors import DictCursor
 
 from servers.mysql import PASSWORD, SUPERUSER, Server
 from servers.postgres import HOST
+from support.runner import wait_until
 
 SETTINGS = [
     "--innodb-flush-log-at-trx-commit=0",
@@ -70,6 +71,17 @@ class MysqlDatabase:
         self._cleanup.callback(self.execute, f"drop user {name}")
         self.execute(f"grant {privileges} on {self.name}.* to {name}")
         return MysqlDatabase(self.server, self.name, self._cleanup, name)
+
+
+def purge_older_files(database: MysqlDatabase) -> None:
+    """Of the binary log."""
+
+    def has_purged():
+        files = database.rows("show binary logs")
+        database.execute("purge binary logs to %s", [files[-1]["Log_name"]])
+        return len(files) == 1
+
+    wait_until(has_purged)
 
 
 def _drop(server: Server, name: str) -> None:

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "connections/url.h"
 #include "connectors/connector.h"
 #include "definitions/copy.h"
 #include "definitions/pipeline/objects.h"
@@ -15,6 +16,7 @@ namespace {
 
 /// Every object of Salesforce that can change has it.
 constexpr const char* salesforce_cursor = "SystemModstamp";
+constexpr const char* default_staging_name = "_inlet_staging";
 
 WriteMode mode_of(Scd scd, ReadMethod method) {
   if (scd == Scd::type_2) return WriteMode::scd2;
@@ -149,7 +151,12 @@ class SpecCompiler {
     const auto slot = std::ranges::find_if(spec_.slots, [&](const SourceSlot& one) {
       return one.catalog.empty() || database.empty() || equals_ignoring_case(one.catalog, database);
     });
-    return slot == spec_.slots.end() ? CaptureSpec() : slot->capture;
+    CaptureSpec capture = slot == spec_.slots.end() ? CaptureSpec() : slot->capture;
+    // A gateway whose storage is a database cannot run, and its pipelines can.
+    if (!spec_.staging.empty() &&
+        connections_.database_kind({.location = spec_.staging, .lake = true}).empty())
+      capture.staging = spec_.staging;
+    return capture;
   }
 
   void add_table(const Object& object) {
@@ -205,6 +212,14 @@ class SpecCompiler {
   std::map<std::string, std::string> loaders_;
 };
 
+std::string staging_of(const Spec& gateway, const std::string& id) {
+  if (id.empty()) return "";
+  const TablePath& path = gateway.storage;
+  return connection_location(
+      path.catalog, fmt::format("{}/{}/{}", path_segment(path.schema),
+                                path.table.empty() ? default_staging_name : path_segment(path.table), id));
+}
+
 /// With no gateway of that id, a connection may have it as its name.
 void take_gateway(StateFile& state, std::span<const StoredPipeline> siblings, Spec& spec) {
   const auto sibling = std::ranges::find(siblings, spec.gateway, &StoredPipeline::id);
@@ -220,6 +235,7 @@ void take_gateway(StateFile& state, std::span<const StoredPipeline> siblings, Sp
   }
   spec.connection = gateway.connection;
   spec.database = gateway.database;
+  spec.staging = staging_of(gateway, found->id);
 }
 
 }  // namespace
@@ -227,17 +243,18 @@ void take_gateway(StateFile& state, std::span<const StoredPipeline> siblings, Sp
 Pipeline open_pipeline(StateFile& state, StoredPipeline record, bool is_stored,
                        std::span<const StoredPipeline> siblings) {
   Spec spec = read_spec(record.spec, record.name);
-  if (spec.method == Method::gateway) {
-    throw Error(ErrorKind::unsupported,
-                fmt::format("{} is a gateway, which inlet does not run", quote(spec.name)),
-                "start its ingestion pipelines: they read the source's log themselves");
-  }
+  if (spec.method == Method::gateway) spec.staging = staging_of(spec, record.id);
   if (!spec.gateway.empty()) take_gateway(state, siblings, spec);
   record.name = spec.name;
   return {std::move(record), is_stored, std::move(spec)};
 }
 
 Job compile(const Pipeline& pipeline, const Connections& connections, const CancelToken& cancel) {
+  if (pipeline.spec.method == Method::gateway) {
+    throw Error(
+        ErrorKind::config, fmt::format("{} is a gateway, which has no tables", quote(pipeline.spec.name)),
+        "name one of its ingestion pipelines; `inlet run` and `inlet pipelines start-update` run a gateway");
+  }
   return SpecCompiler(pipeline, connections, cancel).run();
 }
 

@@ -10,21 +10,20 @@
 
 namespace inlet::pipeline {
 
-/// An ingestion pipeline that is ready to be compiled.
+/// A pipeline that is ready to be run.
 struct Pipeline {
   /// Only its name and its spec count, unless it `is_stored`.
   StoredPipeline record;
   bool is_stored = false;
-  /// With the connection and the database of its gateway.
+  /// With the connection, the database and the staging of its gateway.
   Spec spec = {};
 };
 
-/// Reads the spec and finds its gateway, among `siblings` or else in the state file. Throws for a pipeline
-/// that is a gateway itself.
+/// Reads the spec and finds its gateway, among `siblings` or else in the state file.
 Pipeline open_pipeline(StateFile& state, StoredPipeline record, bool is_stored,
                        std::span<const StoredPipeline> siblings = {});
 
-/// A task for each table. Asks the source only for the tables of whole schemas.
+/// A task for each table. Asks the source only for the tables of whole schemas. Throws for a gateway.
 Job compile(const Pipeline& pipeline, const Connections& connections, const CancelToken& cancel);
 
 /// The destination of such a task.

@@ -64,6 +64,21 @@ void read_configuration(const Node& node, Spec& spec) {
   node.skip();
 }
 
+/// Either age alone takes the other along as far as it must.
+void read_retention(const Node& configuration, Spec& spec) {
+  const Node due_node = configuration["inlet.stagingDueAfter"];
+  const Node removal_node = configuration["inlet.stagingRemovedAfter"];
+  const std::optional<double> due = read_span(due_node);
+  const std::optional<double> removal = read_span(removal_node);
+  spec.staging_removal_seconds = removal.value_or(std::max(spec.staging_removal_seconds, due.value_or(0)));
+  spec.staging_due_seconds = due.value_or(std::min(spec.staging_due_seconds, spec.staging_removal_seconds));
+  if (spec.staging_due_seconds > spec.staging_removal_seconds)
+    due_node.error("expected a span no longer than 'inlet.stagingRemovedAfter'");
+  for (const Node* node : {&due_node, &removal_node}) {
+    if (node->exists() && spec.method != Method::gateway) node->error("this is a setting of the gateway");
+  }
+}
+
 std::string read_zone(const Node& node) {
   const std::string name = node.text();
   if (!name.empty() && TimeZone::find(name) == nullptr)
@@ -163,6 +178,7 @@ void read_ingestion(const Node& definition, Spec& spec) {
 
 void read_gateway(const Node& definition, Spec& spec) {
   spec.method = Method::gateway;
+  spec.is_continuous = true;
   const Node id = definition["connection_id"];
   const Node name = definition["connection_name"];
   spec.connection = (name.exists() || !id.exists() ? name : id).required().scalar();
@@ -188,6 +204,7 @@ Spec read_root(const Node& root) {
   }
   if (ingestion.exists()) read_ingestion(ingestion, spec);
   if (!ingestion.exists() && gateway.exists()) read_gateway(gateway, spec);
+  read_retention(root["configuration"], spec);
   const Node type = root["pipeline_type"];
   const std::string kind = type.one_supported_of({"MANAGED_INGESTION", "INGESTION_GATEWAY"});
   if (!kind.empty() && (kind == "INGESTION_GATEWAY") != gateway.exists())
@@ -245,6 +262,7 @@ void require_same_source(const Spec& before, const Spec& after) {
   if (had_source && before.gateway != after.gateway) changed.emplace_back("ingestion_gateway_id");
   if (before.storage.catalog != after.storage.catalog) changed.emplace_back("gateway_storage_catalog");
   if (before.storage.schema != after.storage.schema) changed.emplace_back("gateway_storage_schema");
+  if (before.storage.table != after.storage.table) changed.emplace_back("gateway_storage_name");
   for (const Object& object : after.objects) {
     const auto old = std::ranges::find_if(before.objects, [&](const Object& other) {
       return other.source == object.source && other.destination == object.destination;

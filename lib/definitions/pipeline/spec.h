@@ -80,6 +80,8 @@ struct Spec {
   /// Of a gateway: where it stages, and the database of the objects that name none.
   TablePath storage = {};
   std::string database = {};
+  /// CaptureSpec::staging, which open_pipeline sets where there is a gateway with an id.
+  std::string staging = {};
   std::vector<Object> objects = {};
   std::vector<SourceSlot> slots = {};
   std::optional<RefreshWindow> refresh_window = {};
@@ -87,6 +89,9 @@ struct Spec {
   int64_t retries = 6;
   double interval_seconds = 0;
   double discovery_seconds = 60;
+  /// The ages at which a gateway removes staged changes that have been applied, and all others.
+  double staging_due_seconds = 25 * 86'400;
+  double staging_removal_seconds = 30 * 86'400;
   /// These three concern the request that holds the spec.
   bool is_dry_run = false;
   bool shares_name = false;

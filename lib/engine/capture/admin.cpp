@@ -7,6 +7,8 @@
 #include "connectors/connector.h"
 #include "engine/capture/capture.h"
 #include "engine/capture/roster.h"
+#include "engine/capture/staging/demand.h"
+#include "engine/capture/staging/pieces.h"
 #include "engine/capture/table.h"
 #include "state/lock.h"
 
@@ -121,10 +123,18 @@ class Releaser {
       for (const FoundTable& found : *tables) roster.merge(Roster(found.table.membership.roster));
     }
     for (const FoundTable& found : parting.going) roster.give_up(found.table.membership.seat);
-    const std::unique_ptr<ChangeStream> stream = open_change_stream(
-        database_of(first.table.captured), stream_name(first.task->read.capture, id), cancel_);
-    if (!parting.staying.empty()) return detach(*stream, parting, roster.to_json());
-    stream->release();
+    const CaptureSpec& spec = first.task->read.capture;
+    const std::unique_ptr<ChangeStream> stream =
+        open_change_stream(database_of(first.table.captured), stream_name(spec, id), cancel_);
+    const std::optional<StagingArea> area = StagingArea::open(spec.staging, id, connections_, state_);
+    if (!parting.staying.empty()) {
+      detach(*stream, parting, roster.to_json());
+      std::set<std::string> seats;
+      for (const FoundTable& found : parting.going) seats.insert(found.table.membership.seat);
+      if (area) withdraw_tracks(*area, seats);
+      return;
+    }
+    release_stream(*stream, area, cancel_);
     if (const size_t others = roster.count_awaited(); others > 0)
       warnings.push_back(
           fmt::format("the stream also fed {}, which will need a refresh", count_of(others, "other table")));
@@ -155,6 +165,18 @@ class Releaser {
   const RecallSource& recall_;
 };
 
+/// Throws a gap error if the table cannot go on from what is staged.
+void describe_track(Json& description, const StagingArea& area, const std::string& track,
+                    const LogPosition& position) {
+  const Heads heads = area.fetch_heads();
+  const auto found = heads.find(track);
+  if (found == heads.end() || found->second.mark.position < position) return;
+  const Head& head = found->second;
+  description.set("staged_position", head.mark.position);
+  description.set("staged_files", head.end_piece - find_piece(area, track, head, position));
+  if (head.has_gap()) throw Error(*head.error);
+}
+
 }  // namespace
 }  // namespace capture
 
@@ -166,10 +188,11 @@ std::vector<std::string> release_streams(const Job& job, StateFile& state, const
 }
 
 void describe_stream(Json& description, const OpenTask& open, const DestinationState& destination,
-                     const Connections& connections, const CancelToken& cancel) {
+                     const StateFile& state, const Connections& connections, const CancelToken& cancel) {
   const std::optional<capture::Standing> standing = capture::standing_of(destination);
   if (!standing || !capture::is_captured(open.task, connections)) return;
-  const std::string id = capture::membership_of(destination)->stream;
+  const capture::Membership membership = *capture::membership_of(destination);
+  const std::string& id = membership.stream;
   description.set("position", standing->mark.position);
   description.set("stream", id);
   const CapturedTable table = capture::captured_table(open.task, connections);
@@ -178,6 +201,9 @@ void describe_stream(Json& description, const OpenTask& open, const DestinationS
                                            capture::stream_name(open.task.read.capture, id), cancel)
                             ->fetch_status(table, standing->mark);
     for (const auto& [name, value] : status.members()) description.set(name, value);
+    if (const auto area = capture::StagingArea::open(open.task.read.capture.staging, id, connections, state))
+      capture::describe_track(description, *area, capture::track_id(membership.seat, *standing),
+                              standing->mark.position);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::gap) throw;
     description.set("gap", error.message());

@@ -24,7 +24,7 @@ std::vector<std::string> release_streams(const Job& job, StateFile& state, const
 
 /// Adds to a description of the task's position what its stream can tell, if it has one.
 void describe_stream(Json& description, const OpenTask& open, const DestinationState& destination,
-                     const Connections& connections, const CancelToken& cancel);
+                     const StateFile& state, const Connections& connections, const CancelToken& cancel);
 
 /// Lets a task that is to start again stay on its stream.
 void carry_stream(const DestinationState& destination, Position& next);

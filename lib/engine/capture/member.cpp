@@ -69,6 +69,8 @@ void Member::inspect() {
   const CancelToken cancel(&environment.cancel, task.policy.timeout_seconds);
   const OpenTask open(task, environment.connections, cancel,
                       table_ ? std::make_unique<NamedSource>(table_->identity) : nullptr);
+  if (!table_ && !task.read.capture.staging.empty())
+    open_staging(task.read.capture.staging, environment.connections);
   if (!table_) table_.emplace(open, captured_table(task_, environment.connections));
   const std::string before = table_->fingerprint;
   DestinationState destination = table_->learn(open.sink->inspect(open.key));

@@ -73,10 +73,6 @@ class SnapshotReader : public BatchReader {
 };
 
 void require_capturable(const Task& task) {
-  if (!task.read.capture.staging.empty()) {
-    throw Error(ErrorKind::unsupported, "changes that a gateway stages (capture.staging) are not supported",
-                "leave it out, to read the source's log directly");
-  }
   if (!task.source.query.empty()) {
     throw Error(ErrorKind::config, "a query has no changes to capture",
                 "name a table, or load the query by a watermark column");

@@ -82,27 +82,32 @@ Session::Session(const std::string& id, const Member& first, const Setting& sett
       spec_(first.task().read.capture),
       setting_(setting),
       lock_name_(stream_lock_name(id, first.table()->identity)),
-      stream_(database_of(first.table()->captured), stream_name(spec_, id), cancel) {}
+      stream_(
+          database_of(first.table()->captured), stream_name(spec_, id),
+          StagingArea::open(spec_.staging, id, setting.environment.connections, setting.environment.state),
+          cancel) {}
 
 bool Session::advance(const Members& members, Snapshots& snapshots, double wait_seconds) {
   if (!setting_.is_dry() && !take_lock(members)) return false;
   begin_snapshots(members, snapshots);
   if (setting_.is_dry()) return false;
   update_roster(members);
+  stream_.make_way();
+  if (!revise_demand(members, false)) return false;
   const bool has_read = read_round(members, wait_seconds);
   if (setting_.environment.cancel.is_cancelled()) return has_read;
   if (!setting_.trigger.repeats() || steady_seconds() >= tend_at_) {
     update_roster(members);
-    if (tend(members)) acknowledge(members);
+    if (tend(members) && revise_demand(members, true)) acknowledge(members);
   }
   if (has_attached_) release_if_unused(members);
   return has_read;
 }
 
-bool Session::attempt(const Members& members, const std::function<void(ChangeStream&)>& work) {
+bool Session::attempt(const Members& members, const std::function<void()>& work) {
   if (members.empty()) return false;
   try {
-    stream_.use(work);
+    work();
     return true;
   } catch (const StreamBusy& busy) {
     for (Member* member : members) member->give_way(busy.message());
@@ -128,7 +133,8 @@ bool Session::take_lock(const Members& members) {
 
 void Session::check(const Members& members) {
   std::vector<ChangeStream::Obstacle> obstacles;
-  if (!attempt(members, [&](ChangeStream& stream) { obstacles = stream.check(tables_of(members)); })) return;
+  const auto find_obstacles = [&](ChangeStream& stream) { obstacles = stream.check(tables_of(members)); };
+  if (!attempt(members, [&] { stream_.use(find_obstacles); })) return;
   for (size_t i = 0; i < members.size(); ++i) {
     if (const std::optional<Error> error = obstacles_of(i, obstacles)) members[i]->fail(*error);
   }
@@ -143,8 +149,8 @@ void Session::begin_snapshots(const Members& members, Snapshots& snapshots) {
   };
   check(wanting());
   const Members fit = wanting();
-  if (!setting_.is_dry() && !attempt(fit, [&](ChangeStream& stream) { stream.attach(tables_of(fit)); }))
-    return;
+  const auto attach = [&](ChangeStream& stream) { stream.attach(tables_of(fit)); };
+  if (!setting_.is_dry() && !attempt(fit, [&] { stream_.use(attach); })) return;
   has_attached_ = true;
   for (const Member* member : fit) {
     roster_.enrol(member->seat());
@@ -158,14 +164,17 @@ bool Session::read_round(const Members& members, double wait_seconds) {
   const Members following = free_to_load(in_phase(members, Member::Phase::following), members);
   ScratchFile file = make_spool_file();
   std::map<const Member*, std::unique_ptr<Spool>> spools;
-  std::vector<Follower*> followers;
-  for (const Member* member : following)
-    followers.push_back((spools[member] = member->begin_round(file)).get());
+  std::vector<SharedStream::Reader> readers;
+  for (const Member* member : following) {
+    readers.push_back({(spools[member] = member->begin_round(file)).get(),
+                       track_id(member->seat(), *member->table()->standing)});
+  }
 
   LogPosition end;
-  const bool has_read = attempt(following, [&](ChangeStream& stream) {
-    if (setting_.trigger.kind != Trigger::Kind::continuous && !until_) until_ = stream.fetch_end();
-    end = stream.read(followers, {until_, wait_seconds, gather_seconds, setting_.environment.commit_rows});
+  const bool has_read = attempt(following, [&] {
+    if (setting_.trigger.kind != Trigger::Kind::continuous && !until_)
+      stream_.use([&](ChangeStream& stream) { until_ = stream.fetch_end(); });
+    end = stream_.read(readers, {until_, wait_seconds, gather_seconds, setting_.environment.commit_rows});
   });
   if (!has_read) return false;
   const bool is_last = until_ && end >= *until_;
@@ -173,8 +182,7 @@ bool Session::read_round(const Members& members, double wait_seconds) {
 
   Members busy;
   for (Member* member : following) {
-    Spool& spool = *spools[member];
-    spool.finish(end);
+    const Spool& spool = *spools[member];
     if (spool.is_idle()) {
       member->end_round(spool, saved_roster_, stream_, is_last);
     } else {
@@ -201,6 +209,33 @@ void Session::update_roster(const Members& members) {
   saved_roster_ = roster_.to_json();
 }
 
+bool Session::revise_demand(const Members& members, bool is_urgent) {
+  DemandKeeper* demand = stream_.demand();
+  if (demand == nullptr) return true;
+  DemandKeeper::Census census;
+  for (const auto& [seat, since] : roster_.behind_since())
+    (has_expired(since) ? census.settled : census.unsettled).insert(seat);
+  for (const Member* member : members) {
+    const std::string& seat = member->seat();
+    const Table* table = member->table();
+    const bool is_given_up = census.settled.erase(seat) > 0 && member->phase() != Member::Phase::following;
+    if (table != nullptr && !table->standing) census.unsettled.erase(seat);
+    // Its snapshot has a track that its destination may not tell of yet.
+    if (table == nullptr || member->phase() == Member::Phase::in_snapshot) continue;
+    census.settled.insert(seat);
+    if (!table->standing || is_given_up) continue;
+    census.tracks.emplace(track_id(seat, *table->standing),
+                          Track{seat, table->captured, table->standing->mark});
+  }
+  try {
+    demand->revise(census, is_urgent);
+    return true;
+  } catch (const Error& error) {
+    for (Member* member : in_phase(members, Member::Phase::following)) member->fail(error, true);
+    return false;
+  }
+}
+
 bool Session::tend(const Members& members) {
   const double began = steady_seconds();
   Members chosen;
@@ -225,7 +260,7 @@ void Session::release_if_unused(const Members& members) {
   if (!std::ranges::all_of(roster_.behind_since(), has_failed_first)) return;
   has_attached_ = false;
   try {
-    stream_.use([](ChangeStream& stream) { stream.release(); });
+    stream_.release();
   } catch (const Error& error) {
     warn_once(members,
               "no table was loaded, and the source may still keep its log for them: " + error.message());
@@ -270,19 +305,17 @@ void Session::acknowledge(const Members& members) {
   const bool follows = !in_phase(members, Member::Phase::following).empty();
   if (!has_stragglers && (!follows || !lowest || *lowest <= acknowledged_)) return;
   try {
-    stream_.use([&](ChangeStream& stream) {
-      const LogPosition position = lowest ? *lowest : stream.fetch_end();
-      if (position > acknowledged_) stream.acknowledge(position);
-      acknowledged_ = std::max(acknowledged_, position);
-      detach_expired(members, stream);
-    });
+    if (!lowest) stream_.use([&](ChangeStream& stream) { lowest = stream.fetch_end(); });
+    if (*lowest > acknowledged_) stream_.acknowledge(*lowest);
+    acknowledged_ = std::max(acknowledged_, *lowest);
+    detach_expired(members);
   } catch (const Error& error) {
     if (setting_.environment.cancel.is_cancelled()) return;
     warn_once(members, "the source could not be told that it may release its log: " + error.message());
   }
 }
 
-void Session::detach_expired(const Members& members, ChangeStream& stream) {
+void Session::detach_expired(const Members& members) {
   const auto is_expired = [&](const Member* member) {
     const auto seat = roster_.behind_since().find(member->seat());
     return seat != roster_.behind_since().end() && has_expired(seat->second);
@@ -297,7 +330,7 @@ void Session::detach_expired(const Members& members, ChangeStream& stream) {
       return !is_expired(other) && other->table() != nullptr &&
              other->table()->identity.object == table->identity.object;
     });
-    if (!is_needed) stream.detach(table->captured);
+    if (!is_needed) stream_.use([&](ChangeStream& stream) { stream.detach(table->captured); });
     warn_once(members, fmt::format("{} has been behind for too long, so it is detached and needs a refresh",
                                    quote(table->identity.name)));
   }

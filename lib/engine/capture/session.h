@@ -30,12 +30,14 @@ class Session {
 
  private:
   /// False if the stream has failed; those members have then been told.
-  bool attempt(const Members& members, const std::function<void(ChangeStream&)>& work);
+  bool attempt(const Members& members, const std::function<void()>& work);
   bool take_lock(const Members& members);
   void check(const Members& members);
   void begin_snapshots(const Members& members, Snapshots& snapshots);
   bool read_round(const Members& members, double wait_seconds);
   void update_roster(const Members& members);
+  /// Tells a gateway where the tables stand. False if that has failed.
+  bool revise_demand(const Members& members, bool is_urgent);
   /// True once all have had their turn.
   bool tend(const Members& members);
   /// A stream whose first loads have all failed would only make the source keep its log.
@@ -44,7 +46,7 @@ class Session {
   bool has_expired(int64_t behind_since) const;
   void warn_once(const Members& members, const std::string& warning);
   void acknowledge(const Members& members);
-  void detach_expired(const Members& members, ChangeStream& stream);
+  void detach_expired(const Members& members);
 
   std::string id_;
   CaptureSpec spec_;

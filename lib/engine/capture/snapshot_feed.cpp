@@ -35,7 +35,7 @@ class SnapshotSource : public NamedSource {
     const std::optional<Standing>& before = order_.table.standing;
     snapshot_micros_ = std::max(now_micros(), before ? before->clock_micros + 1 : 0);
     ScanPlan plan = rows().plan(request);
-    reached_ = {"", identity().server, snapshot_->mark(), snapshot_micros_};
+    reached_ = {"", identity().server, snapshot_->mark(), snapshot_micros_, false, random_uuid()};
     splits_left_ = plan.splits.size();
     for (Json& split : plan.splits) split = Json::object({{"rows", split}});
     if (order_.refreshes) plan.splits.push_back(Json::object());
@@ -56,6 +56,16 @@ class SnapshotSource : public NamedSource {
   /// After the last row.
   const Standing& reached() const { return reached_; }
 
+  /// After the snapshot's last row, so that no round of the gateway's ends among its rows. Returns the
+  /// track's id.
+  std::string demand_track() const {
+    const std::string& seat = order_.table.membership.seat;
+    std::string id = track_id(seat, reached_);
+    if (DemandKeeper* demand = shared_.demand())
+      demand->add(id, Track{seat, order_.table.captured, reached_.mark});
+    return id;
+  }
+
  private:
   Source& rows() { return snapshot_ ? snapshot_->source() : *plain_; }
 
@@ -70,10 +80,8 @@ class SnapshotSource : public NamedSource {
   const Segment& catch_up(const LoadContext& context) {
     spool_.emplace(file_, order_.table.captured, order_.task.write, reached_.mark, reached_.clock_micros);
     try {
-      shared_.use([&](ChangeStream& stream) {
-        Follower* follower = &*spool_;
-        spool_->finish(stream.read({&follower, 1}, {.until = stream.fetch_end()}));
-      });
+      const std::string track = demand_track();
+      shared_.read({{&*spool_, track}}, {.until = stream_->fetch_end()});
     } catch (const Error&) {
       context.cancel.check();
       return nothing_;
@@ -112,6 +120,7 @@ class SnapshotPass : public CapturePass {
   bool commits_when_empty() const override { return true; }
 
   Position finish() override {
+    source_.demand_track();
     Position position = table_.next_position(source_.reached(), order_.stream, order_.roster);
     if (order_.refreshes) mark_refreshed(position, table_.request ? table_.request->id : random_uuid());
     return position;

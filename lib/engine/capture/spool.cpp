@@ -61,6 +61,22 @@ bool are_alike(const Schema& a, const Schema& b) {
       a, b, [](const Field& x, const Field& y) { return x.name == y.name && x.type == y.type; });
 }
 
+Buffer pack_bad_row(const BadRow& row) {
+  Column parts(TypeId::binary);
+  for (const std::string* part : {&row.where, &row.column, &row.reason, &row.hint, &row.raw})
+    parts.append_bytes(*part);
+  Buffer bytes;
+  pack(parts, bytes);
+  return bytes;
+}
+
+BadRow unpack_bad_row(const char* bytes) {
+  Column parts(TypeId::binary);
+  unpack(bytes, parts);
+  const auto part = [&](size_t index) { return std::string(parts.bytes(index)); };
+  return {part(0), part(1), part(2), part(3), part(4)};
+}
+
 ScratchFile make_spool_file() { return ScratchFile("captured changes", spool_memory_max); }
 
 Spool::Spool(ScratchFile& file, const CapturedTable& table, const WriteSpec& write, TableMark mark,
@@ -146,11 +162,7 @@ void Spool::replay_findings(Findings& findings) const {
   for (const Chunk& chunk : bad_rows_) {
     Buffer bytes;
     file_.read(chunk.offset, chunk.size, bytes.extend(chunk.size));
-    Column parts(TypeId::binary);
-    const char* in = bytes.data();
-    unpack(in, parts);
-    const auto part = [&](size_t index) { return std::string(parts.bytes(index)); };
-    findings.reject({part(0), part(1), part(2), part(3), part(4)});
+    findings.reject(unpack_bad_row(bytes.data()));
   }
 }
 
@@ -161,12 +173,7 @@ Chunk Spool::store(std::string_view bytes, size_t rows) {
 }
 
 bool Spool::keep_bad_row(const BadRow& row) {
-  Column parts(TypeId::binary);
-  for (const std::string* part : {&row.where, &row.column, &row.reason, &row.hint, &row.raw})
-    parts.append_bytes(*part);
-  Buffer bytes;
-  pack(parts, bytes);
-  bad_rows_.push_back(store(bytes.view(), 1));
+  bad_rows_.push_back(store(pack_bad_row(row).view(), 1));
   return true;
 }
 

@@ -41,6 +41,9 @@ struct Segment {
 /// Whether the columns have the same names and types.
 bool are_alike(const Schema& a, const Schema& b);
 
+Buffer pack_bad_row(const BadRow& row);
+BadRow unpack_bad_row(const char* bytes);
+
 /// The file that the spools of one read share, so that their memory is bounded however many they are.
 ScratchFile make_spool_file();
 

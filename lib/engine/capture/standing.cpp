@@ -23,11 +23,9 @@ std::optional<Standing> standing_of(const DestinationState& destination) {
   if (!destination.position || destination.position->state["step"].is_null()) return std::nullopt;
   const Json& state = destination.position->state;
   const Json& note = latest_note(destination);
-  return Standing{state["step"].as_string(),
-                  state["server"].as_string(),
-                  {note["after"].as_string(), note["layout"]},
-                  state["clock"].int_or(0),
-                  note["detached"].bool_or(false)};
+  return Standing{
+      state["step"].as_string(), state["server"].as_string(),     {note["after"].as_string(), note["layout"]},
+      state["clock"].int_or(0),  note["detached"].bool_or(false), state["origin"].string_or()};
 }
 
 Position to_position(const Standing& standing, const Membership& membership, const std::string& task) {
@@ -35,6 +33,7 @@ Position to_position(const Standing& standing, const Membership& membership, con
   position.state.set("kind", "changes");
   position.state.set("server", standing.server);
   position.state.set("clock", standing.clock_micros);
+  position.state.set("origin", standing.origin);
   add_membership(position, membership);
   return position;
 }

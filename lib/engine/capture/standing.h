@@ -29,6 +29,8 @@ struct Standing {
   int64_t clock_micros = 0;
   /// The source has stopped keeping the table's changes.
   bool is_detached = false;
+  /// Names the snapshot that its changes follow.
+  std::string origin = {};
 };
 
 /// Both take the progress that was saved since the position's commit into account.

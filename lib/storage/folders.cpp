@@ -1,0 +1,21 @@
+#include "storage/folders.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+
+namespace inlet {
+
+void remove_folder(Storage& storage, std::string_view folder) {
+  const std::string root = storage.location_of(folder);
+  if (!scheme_of(root).empty()) {
+    for (const FileInfo& file : storage.list(folder, {.recursive = true})) storage.remove(file.path);
+    return;
+  }
+  // Unlike a listing, this follows no link out of the folder.
+  std::error_code fault;
+  std::filesystem::remove_all(root.ends_with('/') ? root.substr(0, root.size() - 1) : root, fault);
+  if (fault) throw system_error("remove", root, fault.value());
+}
+
+}  // namespace inlet
