@@ -187,7 +187,7 @@ class SqlServer(SqlStore):
     decodes = {**dict.fromkeys(["list", "struct", "map"], json.loads), **returns}
 
     def insert(self, table, rows):
-        cursor = self.database.connect()
+        cursor = self.database.connect().cursor()
         for row in rows:
             values = [
                 Binary(v) if isinstance(v, bytes) else v + 0.0 if isinstance(v, float) else v for v in row

@@ -82,17 +82,17 @@ class SqlServerDatabase:
         self.execute(f"CREATE LOGIN {user} WITH PASSWORD = '{PASSWORD}'; CREATE USER {user}")
         return replace(self, user=user, password=PASSWORD)
 
-    def _open(self):
+    def _open(self, autocommit=True):
         login = {"user": self.user, "password": self.password, "database": self.name, "port": self.port}
         connection = pytds.connect(
-            self.host, **login, autocommit=True, as_dict=True, disable_connect_retry=True
+            self.host, **login, autocommit=autocommit, as_dict=True, disable_connect_retry=True
         )
         connection.tzinfo_factory = FixedOffsetTimezone
         return connection
 
-    def connect(self):
-        """A cursor on a connection of its own, closed after the test."""
-        return self.cleanup.enter_context(closing(self._open())).cursor()
+    def connect(self, *, autocommit=True):
+        """A new connection, closed after the test."""
+        return self.cleanup.enter_context(closing(self._open(autocommit)))
 
     def execute(self, batch, parameters=()) -> None:
         with closing(self._open()) as connection:

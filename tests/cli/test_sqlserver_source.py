@@ -1,0 +1,173 @@
+"""Reading SQL Server: types, discovery, queries, parallel reads and watermarks."""
+
+from datetime import time
+from uuid import UUID
+
+import pytest
+
+from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
+from support.sqlserver_values import SENT, create_table
+
+# Those that the server is asked to convert.
+CONVERTED = {
+    "sql_variant": {
+        "7": "7",
+        "N'é'": "é",
+        "CAST(1.2345 AS money)": "1.2345",
+        "CAST(1e-1 AS float)": "1.0000000000000001e-001",
+        "0x01FF": "0x01FF",
+        "CAST('2024-04-04T04:04:04.003' AS datetime)": "2024-04-04 04:04:04.003",
+    },
+    "hierarchyid": {"'/1/2.5/'": "/1/2.5/"},
+    "geography": {(point := "0xE6100000010C" + "00" * 16): bytes.fromhex(point[2:])},
+    "varchar(2)": {"CAST(0xC381 AS varchar(2))": "Ã\x81"},
+    "time(7)": {"'01:02:03.1234567'": "01:02:03.1234567"},
+    "nvarchar(max)": {"REPLICATE(CAST(N'é😀' AS nvarchar(max)), 1000000)": "é😀" * 1_000_000},
+}
+
+
+def batches_with(sqlserver, text):
+    return [batch for batch in sqlserver.double.instance.batches if text in batch]
+
+
+@pytest.mark.parametrize("location", ["url", "odbc_url"])
+def test_every_type_arrives_exactly(inlet, sqlserver, tmp_path, location):
+    rows = create_table(sqlserver, "t", SENT | CONVERTED)
+    inlet("copy", getattr(sqlserver, location), "t", "--table", "t", "--strict")
+    expected = [
+        {name: str(v) if isinstance(v, UUID | time) else v for name, v in row.items()} for row in rows
+    ]
+    for found, row in zip(
+        sorted(delta_rs_rows(tmp_path / "t"), key=lambda row: row["id"]), expected, strict=True
+    ):
+        assert found == row
+
+
+def test_text_that_is_not_unicode_is_a_bad_row(inlet, sqlserver, tmp_path):
+    sqlserver.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, v nvarchar(9)); INSERT INTO t VALUES (1, N'a'), (2, NCHAR(55357) + N'b')"
+    )
+    error = inlet("copy", sqlserver.url, "t", "--table", "t", status=1).json["error"]
+    assert (error["kind"], "id=2" in error["message"]) == ("data", True)
+    assert (
+        inlet("copy", sqlserver.url, "t", "--table", "t", "--on-bad-row", "quarantine").json["rows_rejected"]
+        == 1
+    )
+    sqlserver.execute("UPDATE t SET v = N'b' + NCHAR(55357) WHERE id = 2")
+    assert "surrogate" in inlet("copy", sqlserver.url, "u", "--table", "t", status=1).json["error"]["message"]
+
+
+def test_tables_views_and_queries_are_found(inlet, sqlserver, tmp_path):
+    sqlserver.execute("CREATE SCHEMA Sales")
+    sqlserver.execute(
+        "CREATE TABLE Sales.[Order]]s] (b int, a int, v varchar(5), PRIMARY KEY (a, b));"
+        "INSERT INTO Sales.[Order]]s] VALUES (1, 1, 'x'), (2, 1, 'y')"
+    )
+    sqlserver.execute("CREATE VIEW firsts AS SELECT b, v FROM Sales.[Order]]s] WHERE b = 1")
+    sqlserver.capture("Order]s", "Sales", "orders")
+    reports = inlet("copy", sqlserver.url, "out/", "--table", "sales.*", "--mode", "upsert").lines
+    assert [(report["task"], report["rows_written"]) for report in reports] == [
+        (f"{sqlserver.name}/Sales.Order]s", 2)
+    ]
+    assert inlet("cat", sqlserver.url, "--table", "FIRSTS").lines == [{"b": 1, "v": "x"}]
+    assert "firsts" in inlet("cat", sqlserver.url, "--table", "first", status=1).stderr
+    for query, rows in {
+        "SELECT b, b, b + 1 FROM firsts; -- done": [{"b": 1, "b_2": 1, "_c2": 2}],
+        "SELECT v FROM Sales.[Order]]s] ORDER BY b DESC": [{"v": "y"}, {"v": "x"}],
+        "WITH f AS (SELECT v FROM firsts) SELECT * FROM f": [{"v": "x"}],
+    }.items():
+        assert inlet("cat", sqlserver.url, "--query", query).lines == rows
+    assert "error 207" in inlet("cat", sqlserver.url, "--query", "SELECT nope FROM firsts", status=1).stderr
+    ordered = [
+        "copy",
+        sqlserver.url,
+        "q",
+        "--query",
+        "SELECT b FROM Sales.[Order]]s] ORDER BY b",
+        "--watermark",
+        "b",
+    ]
+    assert [inlet(*ordered).json["rows_written"] for _ in range(2)] == [2, 0]
+
+
+def test_a_large_table_is_read_in_parts(inlet, sqlserver, tmp_path):
+    sqlserver.execute(
+        "CREATE PARTITION FUNCTION thirds (int) AS RANGE RIGHT FOR VALUES (100, 30000);"
+        "CREATE PARTITION SCHEME spread AS PARTITION thirds ALL TO ([PRIMARY]);"
+        "CREATE TABLE parted (id int) ON spread (id); CREATE TABLE keyed (id int PRIMARY KEY);"
+        "INSERT INTO keyed SELECT value FROM GENERATE_SERIES(1, 50000); INSERT INTO parted SELECT id FROM keyed;"
+        "CREATE TABLE dated (id int, day datetime);"
+        "INSERT INTO dated VALUES (1, '2020-01-01'), (2, NULL), (3, '2024-01-01'), (4, '2030-01-01')"
+    )
+
+    def count_reads(table, total, *options):
+        sqlserver.double.instance.batches.clear()
+        inlet("copy", sqlserver.url, table, "--table", table, "--mode", "overwrite", *options)
+        found = delta_rs_query(tmp_path / table, "select count(*) n, count(distinct id) ids from t")
+        assert found == [{"n": total, "ids": total}]
+        return len(batches_with(sqlserver, "SELECT [id]"))
+
+    assert count_reads("keyed", 50_000) > 2
+    assert count_reads("dated", 4, "--option", "partitionColumn=day", "--option", "upperBound=2025-01-01") > 1
+    # Without a key or a snapshot, a row that moved between partitions could come twice.
+    sqlserver.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
+    assert count_reads("parted", 50_000) == len(batches_with(sqlserver, "$PARTITION")) == 3
+    # A writer keeps the readers from starting at one moment.
+    sqlserver.connect().cursor().execute("BEGIN TRANSACTION; INSERT INTO keyed VALUES (0)")
+    assert count_reads("keyed", 50_000) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "position"),
+    [
+        (
+            "datetime2(7)",
+            ["2024-04-04 04:04:04.1234567", "2024-04-04 04:04:04.1234568"],
+            "2024-04-04 04:04:04.1234568",
+        ),
+        ("datetime", ["2024-04-04T04:04:04.003", "2024-04-04T04:04:04.007"], "2024-04-04 04:04:04.007000"),
+        (
+            "datetimeoffset",
+            ["2024-04-04 04:00:00.0000001 +02:00", "2024-04-04 02:00:00.0000002 +00:00"],
+            "2024-04-04 02:00:00.0000002Z",
+        ),
+        ("date", ["2024-04-04", "2024-04-05"], "2024-04-05"),
+        ("decimal(9,2)", ["-1.50", "1.25"], "1.25"),
+        ("varchar(9) COLLATE Latin1_General_CI_AS", ["a", "B"], "B"),
+    ],
+    ids=lambda value: value.split("(")[0] if isinstance(value, str) else "",
+)
+def test_a_watermark_keeps_every_digit(inlet, sqlserver, tmp_path, kind, values, position):
+    sqlserver.execute(f"CREATE TABLE t (id int, u {kind}); INSERT INTO t VALUES (1, '{values[0]}')")
+    command = ["copy", sqlserver.url, "t", "--table", "t", "--watermark", "u"]
+    assert [inlet(*command).json["rows_written"] for _ in range(3)] == [1, 0, 0]
+    sqlserver.execute(f"INSERT INTO t VALUES (2, '{values[0]}'), (3, '{values[1]}')")
+    assert inlet(*command).json["position"] == position
+    assert inlet(*command).json["status"] == "unchanged"
+    assert_same_rows([row["id"] for row in delta_rs_rows(tmp_path / "t")], [1, 2, 3])
+
+
+def test_a_rowversion_stops_below_open_transactions(inlet, sqlserver, tmp_path):
+    sqlserver.execute("CREATE TABLE t (id int PRIMARY KEY, n int, v rowversion); CREATE INDEX by_v ON t (v)")
+    sqlserver.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
+    sqlserver.execute("INSERT INTO t (id) VALUES (1), (2), (3)")
+    inlet("connections", "add", "db", sqlserver.url)
+    command = ["copy", "@db", "t", "--table", "t", "--watermark", "v", "--key", "id", "--commit-rows", 2]
+    slow = sqlserver.connect().cursor()
+    # The double has one writer at a time, so there the row's version is drawn now, and the row comes later.
+    early, late = "INSERT INTO t (id) VALUES (4)", "COMMIT"
+    early, late = (
+        ("EXEC sp_double_draw_rowversion", f"{early}; {late}") if sqlserver.server else (early, late)
+    )
+    slow.execute(f"BEGIN TRANSACTION; {early}")
+    sqlserver.execute("INSERT INTO t (id) VALUES (5)")
+    report = inlet(*command).json
+    third = sqlserver.rows("SELECT v FROM t WHERE id = 3")[0]["v"]
+    assert (report["rows_written"], report["position"]) == (3, "0x" + third.hex().upper())
+    slow.execute(late)
+    sqlserver.execute("UPDATE t SET n = 1 WHERE id = 1")
+    assert inlet(*command).json["rows_written"] == 3
+    assert_same_rows(delta_rs_rows(tmp_path / "t"), sqlserver.rows("SELECT * FROM t"))
+    (tmp_path / "job").write_text(inlet(*command[:-2], "--plan").stdout)
+    inlet("watermark", "set", "job", "--table", "t", int.from_bytes(third))
+    assert inlet(*command).json["rows_written"] == 3
