@@ -106,8 +106,8 @@ void WatermarkEditor::compare_with_rows(const Schema& source, const Field& colum
   const std::optional<size_t> index = find_field(rows.schema(), column.name);
   if (!index) return;
   const Column highest = rows.fetch_highest(*index);
-  if (highest.size() > 0 && order.compare(value, text_of(highest, 0)) < 0) {
-    refuse_duplicates(false, fmt::format("going back from {}", quote(text_of(highest, 0))));
+  if (highest.size() > 0 && order.compare(value, watermark_text(highest, 0)) < 0) {
+    refuse_duplicates(false, fmt::format("going back from {}", quote(watermark_text(highest, 0))));
   }
 }
 

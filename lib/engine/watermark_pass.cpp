@@ -24,7 +24,8 @@ class WatermarkPass : public Pass {
     next_.hashed = identifying_columns(input.schema, identifying_key(input), field().name);
     hasher_ = RowHasher::over(input.schema, next_.hashed);
     if (!loaded_.empty() && last().hashed != next_.hashed) former_hasher_ = former_hasher();
-    if (last().high) append_parsed(loaded_high_, *last().high);
+    // A rowversion moves with each change to its row, so no new row has an old one.
+    if (last().high && field().type.id != TypeId::binary) append_parsed(loaded_high_, *last().high);
     if (start_.joins && !input.open.task.write.merges()) repeats_.emplace(input);
     // Replacing rows takes one commit.
     advance(overwrites() ? 0 : step_rows);

@@ -49,7 +49,7 @@ WatermarkState adopt(const PassInput& input, const Field& column) {
   // Only the source knows the order of text, so with text every row is remembered.
   Column floor(column.type);
   if (highest.size() > 0) {
-    state.high = text_of(highest, 0);
+    state.high = watermark_text(highest, 0);
     state.floor = WatermarkBound{adopted_floor(input, column, *state.high)};
     if (!column.type.is_bytes()) append_parsed(floor, state.floor->value);
   }
@@ -88,7 +88,7 @@ constexpr StartHints watermark_hints = {
 /// The user's value in inlet's own spelling, unless that is less precise.
 std::string canonical(const Type& type, const std::string& value) {
   Column parsed(type);
-  return append_parsed(parsed, value) == Fit::exact ? text_of(parsed, 0) : value;
+  return !type.is_bytes() && append_parsed(parsed, value) == Fit::exact ? text_of(parsed, 0) : value;
 }
 
 /// Data Factory writes every date and time as an instant in UTC, whatever its column holds.

@@ -104,6 +104,11 @@ Column watermark_value(const Type& type, const std::string& text) {
   return value;
 }
 
+std::string watermark_text(const Column& column, size_t row) {
+  return column.type().id == TypeId::binary ? "0x" + to_upper(to_hex(column.bytes(row)))
+                                            : text_of(column, row);
+}
+
 bool is_ordinary(const Column& column, size_t row) {
   return !column.is_null(row) && (!column.type().is_float() || std::isfinite(column.value<double>(row)));
 }
@@ -127,6 +132,10 @@ void keep_highest(Column& highest, const Column& column) {
 
 std::optional<std::string> step_back(const Type& type, const std::string& value,
                                      const std::string& lookback) {
+  if (type.id == TypeId::binary) {
+    throw Error(ErrorKind::config, "cannot look back in a rowversion",
+                "leave out --lookback: a rowversion misses no late commit");
+  }
   if (type.is_float()) return step_back_float(value, lookback);
   const std::optional<Type> number = type.is_bytes()    ? common_decimal(value, lookback)
                                      : is_numeric(type) ? std::optional(type)

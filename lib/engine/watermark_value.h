@@ -14,6 +14,9 @@ void require_watermark_type(const Field& field);
 /// A column with this one value. Throws a config error if the text is not of the type.
 Column watermark_value(const Type& type, const std::string& text);
 
+/// A value as a position holds it. Bytes, which only a rowversion is, are in hex as its server shows them.
+std::string watermark_text(const Column& column, size_t row);
+
 /// False for NULL, NaN and the infinities, which mark no progress.
 bool is_ordinary(const Column& column, size_t row);
 
