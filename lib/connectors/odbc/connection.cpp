@@ -103,7 +103,7 @@ void Connection::connect() {
   if (SQL_SUCCEEDED(attempt->result)) return;
   const std::vector<Diagnostic> diagnostics = fetch_diagnostics(SQL_HANDLE_DBC, handle, login_.is_wide);
   if (tell_of_no_room(diagnostics, family())) throw sql::NoRoom(connect_error(diagnostics, login_));
-  throw connect_error(diagnostics, login_);
+  throw LoginFailure(connect_error(diagnostics, login_), diagnostics);
 }
 
 void Connection::start_session() {

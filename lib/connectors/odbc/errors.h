@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -12,6 +13,14 @@ struct Diagnostic {
   std::string state;
   int native = 0;
   std::string message;
+};
+
+/// A login that failed, for a caller who knows the server's own numbers.
+struct LoginFailure : Error {
+  LoginFailure(const Error& error, std::vector<Diagnostic> told)
+      : Error(error), diagnostics(std::move(told)) {}
+
+  std::vector<Diagnostic> diagnostics;
 };
 
 /// What the last call on a handle left.

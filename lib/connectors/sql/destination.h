@@ -227,6 +227,8 @@ class SinkSession {
 
   /// One statement. Returns the rows that an INSERT, UPDATE or DELETE changed.
   virtual uint64_t execute(const std::string& statement, const std::vector<Value>& values) = 0;
+  /// One of a user's statements, or a whole script; see Traits::syntax.
+  virtual void execute_script(const std::string& text) { execute(text, {}); }
   /// The results are small, and hold only integers and ASCII text.
   virtual std::vector<Row> query(const std::string& statement, const std::vector<Value>& values) = 0;
   /// Only inside a transaction. The columns are some of the table's, from describe or column_for.

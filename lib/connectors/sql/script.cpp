@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "connectors/sql/link.h"
 
 namespace inlet::sql {
 namespace {
@@ -30,7 +29,7 @@ Script::Script(const std::string& text, const SinkDialect::Traits& traits) {
 
 void Script::run(SinkSession& session) const {
   try {
-    execute_all(session, statements);
+    for (const std::string& statement : statements) session.execute_script(statement);
   } catch (const Error& error) {
     // SQLSTATE's class of wrong syntax and unknown names, but for a missing right.
     if (!error.code().starts_with("42") || error.code() == "42501") throw error.within("preCopyScript");

@@ -1,5 +1,7 @@
 #include "connectors/sqlserver/catalog.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "connectors/sql/naming.h"
 #include "connectors/sqlserver/text.h"
@@ -111,7 +113,8 @@ Partitions fetch_partitions(Connection& connection, const Object& table, const C
                                               table.id),
                                   cancel)
                              .at(0);
-  Partitions partitions{static_cast<uint64_t>(integer_of(totals[0]))};
+  // Babelfish has -1 for a table that it has not yet counted.
+  Partitions partitions{static_cast<uint64_t>(std::max<int64_t>(integer_of(totals[0]), 0))};
   const int64_t count = integer_of(totals[1]);
   if (count < 2) return partitions;
   const std::string query = fmt::format(

@@ -1,11 +1,14 @@
 #include "connectors/sqlserver/connection.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "columns/format.h"
 #include "connectors/odbc/connection.h"
 #include "connectors/sqlserver/dblib/transport.h"
+#include "connectors/sqlserver/errors.h"
 #include "connectors/sqlserver/odbc_transport.h"
 #include "connectors/sqlserver/text.h"
 
@@ -43,6 +46,22 @@ Connection::Server fetch_server(Connection& connection, const CancelToken& cance
           .reads_snapshots = row[6] == "1"};
 }
 
+/// Tries again while the database is unavailable, as one on Azure is while it moves or wakes.
+template <class Connect>
+std::unique_ptr<Connection> connect_patiently(const Connect& connect, double seconds_max,
+                                              const CancelToken& cancel) {
+  const double deadline = steady_seconds() + seconds_max;
+  for (int attempt = 0;; ++attempt) {
+    const double pause = 0.125 * (1 << std::min(attempt, 6));
+    try {
+      return std::make_unique<Connection>(connect(), cancel);
+    } catch (const Error& error) {
+      if (!is_passing(error) || steady_seconds() + pause > deadline) throw;
+    }
+    cancel.sleep(pause);
+  }
+}
+
 }  // namespace
 
 int64_t integer_of(const std::string& text) { return std::strtoll(text.c_str(), nullptr, 10); }
@@ -75,18 +94,20 @@ sql::Account Connection::account_of(const Endpoint& endpoint, ErrorKind side) {
     const odbc::Login login = odbc_login_of(endpoint);
     return {odbc::Connection::account_of(login, odbc::Role::destination).server, key,
             [login, side](const CancelToken& cancel) {
-              return std::make_unique<Connection>(connect_through_odbc(login, side, cancel), cancel);
+              return connect_patiently([&] { return connect_through_odbc(login, side, cancel); },
+                                       Address().connect_timeout_seconds, cancel);
             }};
   }
   const Address address = parse_address(endpoint);
   return {address.server(), key, [address, side](const CancelToken& cancel) {
-            return std::make_unique<Connection>(dblib::connect(address, side, cancel), cancel);
+            return connect_patiently([&] { return dblib::connect(address, side, cancel); },
+                                     address.connect_timeout_seconds, cancel);
           }};
 }
 
 bool Connection::reset(const CancelToken& cancel) {
   if (!is_idle() || is_spoiled_) return false;
-  // A user's script may have begun a transaction, or moved to another database.
+  // A trigger or a procedure may have left a transaction open.
   return run(fmt::format("{} SELECT DB_NAME(), @@TRANCOUNT", session_settings), cancel).at(0) ==
          TextRow{server_.database, "0"};
 }

@@ -91,8 +91,7 @@ std::vector<std::string> Dialect::reshape_table(const sql::TableDescription& tab
       alter("DROP COLUMN " + quote(old.field.name));
       continue;
     }
-    if (now->type != old.type)
-      alter("ALTER COLUMN " + definition(*now) + (now->field.nullable ? " NULL" : ""));
+    if (now->type != old.type) alter("ALTER COLUMN " + definition(*now));
     kept.push_back(old);
   }
   for (const sql::TableColumn& column : columns) {

@@ -52,11 +52,15 @@ Error lost_connection(std::string_view message) {
       .as_retryable();
 }
 
+bool is_login_refusal(int number) {
+  return is_unavailable(number) || is_one_of(number, {4060, 10928, 17809, 18456, 40615});
+}
+
 void refuse_login(int number, std::string_view message) {
-  const std::string_view hint =
-      is_unavailable(number) ? "the database is unavailable for now; run again, or raise ConnectTimeout"
-      : number == 40615      ? "add this machine's address to the server's firewall rules"
-                             : "check the user, the password and the database";
+  const std::string_view hint = is_unavailable(number) ? "the database is unavailable for now; run again"
+                                : number == 40615
+                                    ? "add this machine's address to the server's firewall rules"
+                                    : "check the user, the password and the database";
   const Error error =
       Error(ErrorKind::connection,
             fmt::format("cannot connect to SQL Server: {} (error {})", message, number), std::string(hint))

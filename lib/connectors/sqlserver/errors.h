@@ -11,6 +11,8 @@ namespace inlet::sqlserver {
 Error server_error(int number, std::string_view message, ErrorKind side);
 Error lost_connection(std::string_view message);
 
+/// Whether the number is one with which the server refuses a login, rather than one of a driver's own.
+bool is_login_refusal(int number);
 /// Throws the error for a login that the server refused: sql::NoRoom if it is full.
 [[noreturn]] void refuse_login(int number, std::string_view message);
 /// Whether the error is one with which Azure SQL answers while a database moves, scales or wakes.

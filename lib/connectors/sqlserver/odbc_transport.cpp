@@ -198,7 +198,15 @@ odbc::Login odbc_login_of(const Endpoint& endpoint) {
 
 std::unique_ptr<Transport> connect_through_odbc(const odbc::Login& login, ErrorKind side,
                                                 const CancelToken& cancel) {
-  return std::make_unique<DriverTransport>(login, side, cancel);
+  try {
+    return std::make_unique<DriverTransport>(login, side, cancel);
+  } catch (const odbc::LoginFailure& failure) {
+    for (const odbc::Diagnostic& diagnostic : failure.diagnostics) {
+      if (is_login_refusal(diagnostic.native))
+        refuse_login(diagnostic.native, login.scrub(diagnostic.message));
+    }
+    throw;
+  }
 }
 
 }  // namespace sqlserver

@@ -96,6 +96,8 @@ Scan::Scan(Session& session, const Relation& relation, Description description, 
   if (division.conditions.size() < 2 || !connect(relation, division, request.workers)) {
     division.conditions = {"1 = 1"};
     sql::Lease<Connection> connection = session.take();
+    // Such a query is a batch of the user's, which may change the session's settings.
+    if (description_.from.empty()) connection->spoil();
     // A query or a view may reach into a database that allows none.
     if (relation.object && !relation.object->name.is_view && connection->server().allows_snapshots)
       connection->begin(true, session.cancel());

@@ -82,10 +82,14 @@ class SinkSession : public sql::SinkSession {
   }
 
   uint64_t execute(const std::string& statement, const std::vector<sql::Value>& values) override {
-    // A script's temporary tables would outlast it.
-    if (statement.find('#') != npos && statement.find("[#_inlet_") == npos) connection_->spoil();
     query(dialect_.completed(statement), values);
     return connection_->rows_changed();
+  }
+
+  /// In a scope of its own, at whose end its temporary tables go, and such settings as ROWCOUNT, which would
+  /// cut the load's own statements short.
+  void execute_script(const std::string& text) override {
+    query("DECLARE @script nvarchar(max) = ?; EXEC (@script)", {text});
   }
 
   std::vector<sql::Row> query(const std::string& statement, const std::vector<sql::Value>& values) override {

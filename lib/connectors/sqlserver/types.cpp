@@ -63,7 +63,7 @@ std::string variant_text(const std::string& value) {
   const std::string base = fmt::format("CAST(SQL_VARIANT_PROPERTY({}, 'BaseType') AS nvarchar(128))", value);
   return fmt::format(
       "CASE WHEN {1} IN ('float', 'real') THEN CONVERT(nvarchar(max), CAST({0} AS float), 3)"
-      " WHEN {1} IN ('money', 'smallmoney') THEN CONVERT(nvarchar(max), CAST({0} AS money), 2)"
+      " WHEN {1} IN ('money', 'smallmoney') THEN CAST(CAST({0} AS decimal(19,4)) AS nvarchar(max))"
       " WHEN {1} IN ('binary', 'varbinary') THEN CONVERT(nvarchar(max), CAST({0} AS varbinary(8000)), 1)"
       " WHEN {1} IN ('date', 'time', 'smalldatetime', 'datetime', 'datetime2', 'datetimeoffset')"
       " THEN CONVERT(nvarchar(max), {0}, 121) ELSE CAST({0} AS nvarchar(max)) END",

@@ -73,8 +73,9 @@ const std::vector<Flavor>& flavors() {
        .create_schema = "IF SCHEMA_ID({1}) IS NULL EXEC ({2});\n",
        .locks = {"SELECT COUNT(*) FROM {0} WITH (TABLOCKX, HOLDLOCK)"},
        .holds_text = "CAST({0} AS nvarchar(max)) COLLATE Latin1_General_BIN2 = {1}",
-       .procedure = "GO\n"
-                    "CREATE OR ALTER PROCEDURE {0} @watermarkColumnStartValue nvarchar(max), @Id int AS\n"
+       .procedure = "DROP PROCEDURE IF EXISTS {0};\n"
+                    "GO\n"
+                    "CREATE PROCEDURE {0} @watermarkColumnStartValue nvarchar(max), @Id int AS\n"
                     "  UPDATE {1} SET DataLoadingBehaviorSettings =\n"
                     "    JSON_MODIFY(DataLoadingBehaviorSettings, '$.watermarkColumnStartValue',"
                     " @watermarkColumnStartValue)\n"

@@ -140,7 +140,8 @@ class Drafter {
 
   TableName name_at_sink(const TableName& name) const {
     // Elsewhere a schema is a database of its own, or nothing.
-    const bool has_schemas = !to_database_ || scheme_of(sink_.location).starts_with("postgres");
+    const std::string connector = connector_name(sink_.location);
+    const bool has_schemas = !to_database_ || connector.starts_with("postgres") || connector == "sqlserver";
     const std::string pattern = !request_.to_table.empty() ? request_.to_table
                                 : has_schemas              ? "{schema}.{table}"
                                                            : "{table}";

@@ -26,7 +26,7 @@ Json side_of(const std::string& dataset, const std::string& system, const char* 
 
 /// The service has no name for SQLite. The URL decides in any case.
 std::string system_of(const std::string& location) {
-  const std::string scheme = scheme_of(location);
+  const std::string scheme = connector_name(location);
   if (scheme.starts_with("postgres")) return "PostgreSql";
   if (scheme == "mysql" || scheme == "mariadb") return "MySql";
   return scheme == "sqlserver" ? "SqlServer" : "Odbc";

@@ -97,6 +97,17 @@ class CaptureReader {
     }
   }
 
+  /// A default that was added to existing rows is not in them, nor in the log, until the table is rebuilt.
+  void warn_of_lost_defaults(const Description& description, const Delivery& change) {
+    for (size_t i = 0; i < description.columns.size(); ++i) {
+      const CatalogColumn& column = description.columns[i];
+      if (column.is_nullable || !column.has_default || !change.is_null(i)) continue;
+      follower_.findings().warn(fmt::format(
+          "column {} was captured as NULL in place of its default; rebuild the source's table, and refresh",
+          quote(column.name)));
+    }
+  }
+
   void read_range(const CaptureInstance& instance, Lsn first, Lsn last) {
     const Description description = table_.describe(&instance);
     take_columns(description);
@@ -126,6 +137,7 @@ class CaptureReader {
       ChangeKind kind = operation == Operation::insert         ? ChangeKind::insert
                         : operation == Operation::after_update ? ChangeKind::update
                                                                : ChangeKind::remove;
+      if (kind != ChangeKind::remove) warn_of_lost_defaults(description, changes);
       if (kind == ChangeKind::update && old_key == changes.fingerprint(key)) {
         changes.take_back();
       } else if (kind == ChangeKind::update && old_key) {

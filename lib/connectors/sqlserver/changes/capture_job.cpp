@@ -49,9 +49,11 @@ CaptureJob fetch_capture_job(Connection& connection, const CancelToken& cancel) 
   job.reached = job.seen.value_or(0);
   job.shows_scans = has_right(connection, {}, "VIEW DATABASE STATE", cancel);
   if (!job.shows_scans) return job;
-  for (const TextRow& scan : connection.run(
-           "SELECT end_time, empty_scan_count FROM sys.dm_cdc_log_scan_sessions WHERE session_id > 0",
-           cancel)) {
+  // A job that fails at one change goes on scanning, and captures nothing.
+  for (const TextRow& scan :
+       connection.run("SELECT end_time, empty_scan_count FROM sys.dm_cdc_log_scan_sessions WHERE session_id "
+                      "> 0 AND error_count = 0",
+                      cancel)) {
     const std::optional<int64_t> end = time_in(scan[0]);
     job.seen = std::max(job.seen.value_or(0), end.value_or(job.now));
     if (end && integer_of(scan[1]) > 0) job.reached = std::max(job.reached, *end);

@@ -16,6 +16,7 @@ class Delivery {
   bool next();
   /// One of the query's columns after the description's.
   const Cell& extra(size_t index) const { return rows_.cell(width_ + index); }
+  bool is_null(size_t column) const { return rows_.cell(column).is_null; }
   /// The row's values in these columns, for comparing.
   std::string fingerprint(const std::vector<size_t>& columns) const;
 

@@ -179,7 +179,9 @@ Json FollowedTable::first_layout(const LogState& log) const {
 }
 
 Json FollowedTable::next_layout(const Json& before, const Description& now, const LogState& log) const {
-  if (before["fork"].text() != log.fork) throw gap("is in a database that was restored");
+  // A user who may not list the server's databases sees no fork.
+  const std::string fork = before["fork"].text();
+  if (!fork.empty() && !log.fork.empty() && fork != log.fork) throw gap("is in a database that was restored");
   if (before["table"].text() != object.incarnation) throw gap("was dropped and created again");
   for (const CatalogColumn& column : now.columns) {
     const std::string change = untold_change(column, before["columns"]);

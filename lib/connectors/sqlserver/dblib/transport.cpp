@@ -5,7 +5,6 @@
 
 #include "base/buffer.h"
 #include "connectors/sqlserver/dblib/values.h"
-#include "connectors/sqlserver/errors.h"
 
 namespace inlet::sqlserver::dblib {
 namespace {
@@ -170,16 +169,7 @@ class LibraryTransport final : public Transport {
 }  // namespace
 
 std::unique_ptr<Transport> connect(const Address& address, ErrorKind side, const CancelToken& cancel) {
-  const double deadline = steady_seconds() + address.connect_timeout_seconds;
-  for (int attempt = 0;; ++attempt) {
-    const double pause = 0.125 * (1 << std::min(attempt, 6));
-    try {
-      return std::make_unique<LibraryTransport>(log_in(address, cancel), side);
-    } catch (const Error& error) {
-      if (!is_passing(error) || steady_seconds() + pause > deadline) throw;
-    }
-    cancel.sleep(pause);
-  }
+  return std::make_unique<LibraryTransport>(log_in(address, cancel), side);
 }
 
 }  // namespace inlet::sqlserver::dblib

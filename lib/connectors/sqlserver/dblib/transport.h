@@ -8,8 +8,7 @@
 
 namespace inlet::sqlserver::dblib {
 
-/// Tries again, until the address's time-out, while the database is unavailable. `side` is the kind of the
-/// server's refusals.
+/// `side` is the kind of the server's refusals.
 std::unique_ptr<Transport> connect(const Address& address, ErrorKind side, const CancelToken& cancel);
 
 }  // namespace inlet::sqlserver::dblib
