@@ -246,10 +246,10 @@ def test_a_faulty_file_changes_nothing(control, text, message):
     assert control.sources() == ["a"]
 
 
-def test_the_suggested_template_works(control, inlet, postgres):
-    postgres.execute("create table t as select 1 as id")
-    settings = {"ServerName": HOST, "Port": postgres.server.port, "DatabaseName": postgres.name}
-    settings |= {"UserName": postgres.user, "SecretName": "entry"}
+def test_the_suggested_template_works(control, inlet, sqlserver):
+    sqlserver.execute("create table t (id int); insert into t values (1)")
+    settings = {"ServerName": sqlserver.host, "Port": sqlserver.port, "DatabaseName": sqlserver.name}
+    settings |= {"UserName": sqlserver.user, "SecretName": "entry"}
     rows = [
         row("t", SourceConnectionSettingsName="LS_Sql"),
         {"Name": "LS_Sql", "ConnectionSettings": settings},
@@ -258,7 +258,7 @@ def test_the_suggested_template_works(control, inlet, postgres):
     [command] = [line.strip() for line in notes.splitlines() if "connections add" in line]
     assert "sqlserver://{UserName}:${env:LS_SQL_PASSWORD}@{ServerName}:{Port}/{DatabaseName}" in command
     assert "inlet run --control-table --sink CONN" in notes
-    inlet.shell(command)
-    inlet.env["LS_SQL_PASSWORD"] = postgres.password
+    inlet.shell(command.replace("{DatabaseName}", "{DatabaseName}?" + sqlserver.parameters))
+    inlet.env["LS_SQL_PASSWORD"] = sqlserver.password
     assert inlet("run", "--control-table", "--sink", "out/").json["rows_written"] == 1
-    assert control("init", "--source", "@LS_Sql", "--sink", "other/").json["source"] == "public.t"
+    assert control("init", "--source", "@LS_Sql", "--sink", "other/").json["source"] == "dbo.t"

@@ -14,6 +14,7 @@ from deltalake import write_deltalake
 from support.copyjob import read_files, write_files
 from support.rows import delta_rs_rows
 from support.sources import SqliteFile
+from support.sqlserver import SqlServerDatabase
 
 GUIDS = {n: f"00000000-0000-4000-8000-00000000000{n}" for n in range(1, 4)}
 # By interim type: a column's SQL type and its value in row n.
@@ -25,6 +26,7 @@ STAND_INS = {
     "Guid": ("text", GUIDS.get),
     "String": ("text", "v{}".format),
 }
+T_SQL_TYPES = {"timestamp": "datetime2", "text": "nvarchar(50)", "integer": "int"}
 FILE_KINDS = ["DelimitedText", "Parquet", "Binary"]
 
 
@@ -49,6 +51,7 @@ class Side:
         settings = side["connectionSettings"]
         properties = settings.get("typeProperties", {})
         self.database = None
+        self.tables = set()
         if settings["type"] in ["Lakehouse", "DataWarehouse"]:
             name = properties["artifactId"]
         else:
@@ -76,15 +79,20 @@ class Side:
         rows = [{name: value(n) for name, (_, value) in columns.items()} for n in numbers]
         if self.database:
             table = f'"{dataset["table"]}"'
-            if not isinstance(self.database, SqliteFile):
+            kinds = {name: kind for name, (kind, _) in columns.items()}
+            if isinstance(self.database, SqlServerDatabase):
+                self.database.ensure_schema(dataset["schema"])
+                kinds = {name: T_SQL_TYPES.get(kind, kind) for name, kind in kinds.items()}
+            elif not isinstance(self.database, SqliteFile):
                 self.database.execute(f'create schema if not exists "{dataset["schema"]}"')
+            if not isinstance(self.database, SqliteFile):
                 table = f'"{dataset["schema"]}".{table}'
-            declared = ", ".join(f'"{name}" {kind}' for name, (kind, _) in columns.items())
+            declared = ", ".join(f'"{name}" {kind}' for name, kind in kinds.items())
             values = ", ".join(f"({', '.join(map(repr, row.values()))})" for row in rows)
-            self.database.execute(
-                f"create table if not exists {table} ({declared}); delete from {table};"
-                f"insert into {table} values {values}"
-            )
+            if table not in self.tables:
+                self.database.execute(f"create table {table} ({declared})")
+                self.tables.add(table)
+            self.database.execute(f"delete from {table}; insert into {table} values {values}")
         elif self.kind not in FILE_KINDS:
             write_deltalake(self.path(source), pa.Table.from_pylist(rows), mode="overwrite")
         else:
@@ -155,7 +163,11 @@ def start(inlet, samples, name, source_database):
     ],
 )
 def test_a_sample_runs_twice(inlet, samples, request, name, expected):
-    database = request.getfixturevalue("postgres" if name.startswith(("postgres", "sqlserver")) else "shop")
+    system = name.partition("-")[0]
+    is_t_sql = system in ("sqlserver", "azuresql", "fabricsql")
+    database = request.getfixturevalue(
+        "sqlserver" if is_t_sql else system if system == "postgres" else "shop"
+    )
     path, activities, source, destination = start(inlet, samples, name, database)
     for numbers in [(1, 2), (1, 2, 3)]:
         for activity in activities:
@@ -173,19 +185,17 @@ def test_a_sample_runs_twice(inlet, samples, request, name, expected):
             }
 
 
-def test_a_warehouse_can_be_a_database_which_gets_the_query(inlet, samples, shop):
+def test_a_warehouse_can_be_a_database_which_gets_the_query(inlet, samples, sqlserver):
     name = "warehouse-to-fabricsql-batch-append-query-01"
     path, activities, _, destination = start(inlet, samples, name, None)
     warehouse = json.loads(path.read_text("utf-8-sig"))["properties"]["source"]["connectionSettings"]
-    inlet("connections", "add", warehouse["typeProperties"]["artifactId"], shop.url)
-    shop.execute("create table Weather (id integer); insert into Weather values (1)")
-    # Its query has T-SQL's TOP, which no stand-in takes.
-    table, query = inlet("run", path, "--jobs", "1", status=1).lines
-    assert (table["status"], destination.rows(activities[0])) == ("loaded", [{"id": 1}])
-    assert "syntax error" in query["error"]["message"]
+    inlet("connections", "add", warehouse["typeProperties"]["artifactId"], sqlserver.url)
+    sqlserver.execute(f"create table Weather (id int); insert into Weather values {', '.join(['(1)'] * 11)}")
+    inlet("run", path, "--jobs", "1")
+    assert [len(destination.rows(activity)) for activity in activities] == [11, 10]
 
 
-@pytest.mark.parametrize("part", ["excel", "rest", "native"])
+@pytest.mark.parametrize("part", ["excel", "rest"])
 def test_a_sample_that_cannot_run_is_refused_by_name(inlet, samples, part):
     for path in (samples / "definitions/copyjob").glob(f"*{part}-*.json"):
         for report in inlet("run", path, status=1).lines:

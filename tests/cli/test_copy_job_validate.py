@@ -25,7 +25,7 @@ def test_every_sample_is_valid_and_has_no_unknown_key(inlet, samples):
     assert len(reports) == len(files) > 40
     for report in reports:
         messages = " ".join(found["message"] for found in report["diagnostics"])
-        parts = [part for part in ["excel", "rest", "native"] if f"{part}-" in report["file"].split("/")[-1]]
+        parts = [part for part in ["excel", "rest"] if f"{part}-" in report["file"].split("/")[-1]]
         assert report["valid"], report
         assert report["runnable"] == (not parts), report
         assert all(part in messages.lower() for part in parts)

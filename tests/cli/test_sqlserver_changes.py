@@ -184,6 +184,27 @@ def test_a_job_that_lags_is_waited_for_and_one_that_has_stopped_is_reported(chan
     changes.assert_equal("captured")
 
 
+def test_a_job_that_only_fails_has_stopped(changes, sqlserver, monkeypatch):
+    instance = sqlserver.double.instance
+    changes.follow("capture", "t")
+    changes.load()
+    instance.databases[sqlserver.name].fails_to_capture = True
+    monkeypatch.setattr(instance, "clock_shift", timedelta(minutes=20))
+    assert "dm_cdc_errors" in changes.load(status=1)["t"]["error"]["hint"]
+
+
+def test_a_default_that_was_not_captured_is_reported(changes, sqlserver):
+    assert sqlserver.double
+    changes.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL DEFAULT 7)", "INSERT INTO t VALUES (1, 7)"
+    )
+    sqlserver.capture("t")
+    changes.load()
+    # As the server captures a row that is older than its column.
+    changes.sql("UPDATE t SET n = n", "UPDATE cdc.dbo_t_CT SET n = NULL")
+    assert "'n' was captured as NULL" in changes.load()["t"]["warnings"][0]
+
+
 def test_the_check_prints_what_to_run_and_changes_nothing(changes, inlet, sqlserver):
     changes.create("keyed")
     changes.sql("CREATE TABLE keyless (id int)")

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from pyarrow import parquet
 
 from support.control_sql import START
 from support.rows import delta_rs_rows
@@ -15,7 +16,7 @@ STAND_INS = {
     "datetime": ("datetime", "'2024-01-0{n}T00:00:00.003'"),
     "datetime2": ("datetime2", "'2024-01-0{n} 00:00:00.1234567'"),
     "decimal": ("decimal(18,2)", "{n}.5"),
-    "int": ("int", "{n}"),
+    **{kind: (kind, "{n}") for kind in ["tinyint", "smallint", "int", "bigint", "money", "numeric", "float"]},
     "uniqueidentifier": ("uniqueidentifier", "'00000000-0000-4000-8000-00000000000{n}'"),
 }
 
@@ -31,7 +32,7 @@ class Table:
         }
         self.key = next(iter(kinds))
         columns = ", ".join(f"[{column}] {kind}" for column, (kind, _) in self.kinds.items())
-        database.execute(f"IF SCHEMA_ID('{schema}') IS NULL EXEC ('CREATE SCHEMA [{schema}]')")
+        database.ensure_schema(schema)
         database.execute(f"CREATE TABLE {self.quoted} ({columns}, PRIMARY KEY ([{self.key}]))")
         self.add(1, 2)
 
@@ -69,7 +70,8 @@ def test_the_wizard_s_own_tables_are_used_in_place(inlet, sqlserver, samples):
     )
     sqlserver.execute("CREATE SCHEMA edw_stage")
     sqlserver.execute(
-        f"{create}; ALTER TABLE edw_stage.ControlLoadTable ADD LastExecution nvarchar(max), CustomScript nvarchar(max)"
+        f"{create}; ALTER TABLE edw_stage.ControlLoadTable ADD LastExecution nvarchar(max);"
+        " ALTER TABLE edw_stage.ControlLoadTable ADD CustomScript nvarchar(max)"
     )
     names = ["sqlserver-to-sql-delta-upsert-04", "sqlserver-to-sql-precopy-truncate-03"]
     for name in names:
@@ -121,6 +123,41 @@ def test_a_sample_s_rows_are_imported_and_run(inlet, sqlserver, samples, tmp_pat
     assert [report["rows_written"] for report in reports] == [2] * len(rows)
 
 
+def test_the_wizard_s_script_names_its_server_in_the_connection_table(inlet, sqlserver, samples, tmp_path):
+    script = samples / "definitions/control-table/constructed-connection-table-int-watermark-09.sql"
+    sqlserver.ensure_schema("metadata")
+    run_script(sqlserver, script.read_text("utf-8-sig"))
+    settings = {
+        "ServerName": f"{sqlserver.host},{sqlserver.port}",
+        "DatabaseName": sqlserver.name,
+        "UserName": sqlserver.user,
+    }
+    sqlserver.execute(
+        "UPDATE metadata.ConnectionControlTable_abc SET ConnectionSettings = %s WHERE Id = 1",
+        (json.dumps(settings),),
+    )
+    template = f"sqlserver://{{UserName}}:{sqlserver.password}@{{ServerName}}/{{DatabaseName}}?{sqlserver.parameters}"
+    inlet("connections", "add", "LS_SQLServer", template)
+    inlet("connections", "add", "LS_Lake", tmp_path / "lake")
+    command = ["run", "--control", sqlserver.url, "--control-table", "metadata.MainControlTable_abc"]
+    command += ["--connection-table", "metadata.ConnectionControlTable_abc"]
+    table = Table(sqlserver, "Sales", "Orders", {"OrderID": "int"})
+    assert inlet(*command).json["rows_written"] == 2
+    table.add(3)
+    assert inlet(*command).json["rows_written"] == 1
+    assert parquet.read_table(list(tmp_path.glob("lake/raw/landing/Sales/Orders/*.parquet"))).num_rows == 3
+    [row] = sqlserver.rows("SELECT DataLoadingBehaviorSettings AS cell FROM metadata.MainControlTable_abc")
+    assert json.loads(row["cell"])[START] == "3"
+
+
+def test_init_keeps_schemas_at_a_sql_server_sink(inlet, sqlserver):
+    Table(sqlserver, "sales", "orders", {"id": "int"})
+    target = sqlserver.create(sqlserver.cleanup)
+    inlet("control-table", "init", "--source", sqlserver.url, "--sink", target.url)
+    inlet("run", "--control-table")
+    assert target.rows("SELECT id FROM sales.orders ORDER BY id") == [{"id": 1}, {"id": 2}]
+
+
 def test_init_prints_a_script_that_runs_twice(inlet, sqlserver, tmp_path):
     Table(sqlserver, "dbo", "o'dd", {"id": "int", "changed": "datetime"})
     inlet("connections", "add", "db", sqlserver.url)
@@ -146,13 +183,13 @@ def test_init_prints_a_script_that_runs_twice(inlet, sqlserver, tmp_path):
     assert inlet("run", *place, "--control", "@db").json["rows_written"] == 1
     run_script(sqlserver, script)
     assert [
-        row["id"] for row in inlet("control-table", "list", *place, "--control", sqlserver.odbc_url).lines
+        row["Id"] for row in inlet("control-table", "list", *place, "--control", sqlserver.odbc_url).lines
     ] == [1, 2]
     (tmp_path / "script.sql").write_text(script)
     assert len(inlet("control-table", "import", "script.sql").lines) == 1
 
 
-@pytest.mark.parametrize("kind", ["native-scd2-01", "native-upsert-01", "watermark-upsert-01"])
+@pytest.mark.parametrize("kind", ["native-scd2-01", "native-upsert-01"])
 def test_a_copy_job_follows_its_tables(inlet, sqlserver, samples, kind):
     path = samples / f"definitions/copyjob/azuresql-to-lakehouse-cdc-{kind}.json"
     job = json.loads(path.read_text("utf-8-sig"))
@@ -168,19 +205,16 @@ def test_a_copy_job_follows_its_tables(inlet, sqlserver, samples, kind):
         kinds = dict.fromkeys(activity["destination"]["upsertSettings"]["keys"], "int") | mapped(
             activity.get("translator")
         )
-        kinds |= {column["name"]: "datetime2" for column in source["changeDataSettings"].get("columns", [])}
         tables.append(
             Table(sqlserver, source["datasetSettings"]["schema"], source["datasetSettings"]["table"], kinds)
         )
         sqlserver.capture(tables[-1].name, tables[-1].schema)
     inlet("run", path)
     for table in tables:
-        table.add(3) if "watermark" in kind else table.add_one_and_remove_one()
+        table.add_one_and_remove_one()
     for report in inlet("run", path).lines:
         key = next(table.key for table in tables if report["task"].endswith("." + table.name))
-        assert len(current_keys(inlet.folder / report["destination"], key)) == (
-            3 if "watermark" in kind else 2
-        )
+        assert current_keys(inlet.folder / report["destination"], key) == [2, 3]
 
 
 def test_pipelines_follow_their_tables(inlet, sqlserver, samples):

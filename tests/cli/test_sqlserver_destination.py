@@ -97,7 +97,8 @@ def test_an_interim_schema_and_a_script(inlet, sqlserver):
     sqlserver.execute(
         "CREATE TABLE t (id varchar(max) COLLATE Latin1_General_CI_AS, n int); INSERT INTO t VALUES ('a', 1), ('b', 1)"
     )
-    script = "preCopyScript=DECLARE @gone varchar(9) = 'b'; DELETE FROM t WHERE id = @gone"
+    # Its ROWCOUNT must not reach the load's own statements.
+    script = "preCopyScript=DECLARE @gone varchar(9) = 'b'; SET ROWCOUNT 1; DELETE FROM t WHERE id = @gone"
     rows = [{"id": "a", "n": 2}, {"id": "A", "n": 3}, {"id": "a ", "n": 4}]
     load(inlet, sqlserver, rows, "--key", "id", "--to-option", "stagingSchema=interim", "--to-option", script)
     assert_same_rows(sqlserver.rows("SELECT * FROM t"), rows)

@@ -13,8 +13,16 @@ def failure(inlet, location, **options):
     return inlet("cat", location, *QUERY, status=1, **options).stderr
 
 
+def test_a_login_needs_its_password_and_a_trusted_certificate(inlet, sqlserver):
+    for parameters in [sqlserver.parameters, "TrustServerCertificate=true", "Encrypt=false"]:
+        assert inlet("cat", f"{sqlserver.plain_url}?{parameters}", *QUERY).lines == [{"name": sqlserver.name}]
+    assert "certificate is not trusted" in failure(inlet, sqlserver.plain_url)
+    message = failure(inlet, sqlserver.bare_url, env={"SQLCMDPASSWORD": "topsecret"})
+    assert ("error 18456" in message, "topsecret" in message) == (True, False)
+
+
 def test_the_certificate_is_checked_whatever_freetds_is_told(inlet, sqlserver, tmp_path, monkeypatch):
-    instance, bare = sqlserver.double.instance, sqlserver.bare_url
+    instance, bare = sqlserver.double.instance, sqlserver.plain_url
     lax = "encryption = off\ntds version = 7.0\ntext size = 10\nport = 9\ndump file = dump\n"
     (tmp_path / "freetds.conf").write_text(
         f"[global]\n{lax}[{sqlserver.host}]\nhost = {sqlserver.host}\n{lax}"
@@ -71,11 +79,13 @@ def test_a_named_instance_is_found_through_the_browser(inlet, sqlserver):
         assert inlet("cat", url, *QUERY).lines == [{"name": sqlserver.name}]
 
 
-def test_a_database_that_is_waking_is_waited_for(inlet, sqlserver):
+@pytest.mark.parametrize("location", ["url", "odbc_url"])
+def test_a_database_that_is_waking_is_waited_for(inlet, sqlserver, location):
+    url = getattr(sqlserver, location)
     errors = sqlserver.double.instance.login_errors
     errors += [40613, 40501]
-    assert inlet("cat", sqlserver.url, *QUERY).lines == [{"name": sqlserver.name}]
-    assert "error 4060" in failure(inlet, sqlserver.url.replace(sqlserver.name, "absent"))
+    assert inlet("cat", url, *QUERY).lines == [{"name": sqlserver.name}]
+    assert "error 4060" in failure(inlet, url.replace(sqlserver.name, "absent"))
 
 
 @pytest.mark.parametrize("location", ["url", "odbc_url"])

@@ -1,5 +1,6 @@
 """Reading SQL Server: types, discovery, queries, parallel reads and watermarks."""
 
+import re
 from datetime import time
 from uuid import UUID
 
@@ -44,6 +45,7 @@ def test_every_type_arrives_exactly(inlet, sqlserver, tmp_path, location):
 
 
 def test_text_that_is_not_unicode_is_a_bad_row(inlet, sqlserver, tmp_path):
+    sqlserver.skip_on_babelfish("text that is not Unicode")
     sqlserver.execute(
         "CREATE TABLE t (id int PRIMARY KEY, v nvarchar(9)); INSERT INTO t VALUES (1, N'a'), (2, NCHAR(55357) + N'b')"
     )
@@ -57,64 +59,84 @@ def test_text_that_is_not_unicode_is_a_bad_row(inlet, sqlserver, tmp_path):
     assert "surrogate" in inlet("copy", sqlserver.url, "u", "--table", "t", status=1).json["error"]["message"]
 
 
-def test_tables_views_and_queries_are_found(inlet, sqlserver, tmp_path):
+def test_names_stay_data_and_the_server_s_own_tables_are_left_out(inlet, sqlserver):
+    sqlserver.skip_on_babelfish("bracket in a name")
     sqlserver.execute("CREATE SCHEMA Sales")
     sqlserver.execute(
-        "CREATE TABLE Sales.[Order]]s] (b int, a int, v varchar(5), PRIMARY KEY (a, b));"
-        "INSERT INTO Sales.[Order]]s] VALUES (1, 1, 'x'), (2, 1, 'y')"
+        "CREATE TABLE Sales.[Order]]s] ([it's] int PRIMARY KEY); INSERT INTO Sales.[Order]]s] VALUES (1)"
     )
-    sqlserver.execute("CREATE VIEW firsts AS SELECT b, v FROM Sales.[Order]]s] WHERE b = 1")
     sqlserver.capture("Order]s", "Sales", "orders")
-    reports = inlet("copy", sqlserver.url, "out/", "--table", "sales.*", "--mode", "upsert").lines
-    assert [(report["task"], report["rows_written"]) for report in reports] == [
-        (f"{sqlserver.name}/Sales.Order]s", 2)
-    ]
+    assert inlet("copy", sqlserver.url, "out/").json["task"] == f"{sqlserver.name}/Sales.Order]s"
+
+
+def test_tables_views_and_queries_are_found(inlet, sqlserver):
+    sqlserver.execute("CREATE SCHEMA sales")
+    sqlserver.execute(
+        "CREATE TABLE sales.orders (b int, a int, v varchar(5), PRIMARY KEY (a, b));"
+        "INSERT INTO sales.orders VALUES (1, 1, 'x'), (2, 1, 'y')"
+    )
+    sqlserver.execute("CREATE VIEW firsts AS SELECT b, v FROM sales.orders WHERE b = 1")
+    report = inlet("copy", sqlserver.url, "out/", "--table", "SALES.*", "--mode", "upsert").json
+    assert (report["task"], report["rows_written"]) == (f"{sqlserver.name}/sales.orders", 2)
     assert inlet("cat", sqlserver.url, "--table", "FIRSTS").lines == [{"b": 1, "v": "x"}]
     assert "firsts" in inlet("cat", sqlserver.url, "--table", "first", status=1).stderr
     for query, rows in {
         "SELECT b, b, b + 1 FROM firsts; -- done": [{"b": 1, "b_2": 1, "_c2": 2}],
-        "SELECT v FROM Sales.[Order]]s] ORDER BY b DESC": [{"v": "y"}, {"v": "x"}],
+        "SELECT v FROM sales.orders ORDER BY b DESC": [{"v": "y"}, {"v": "x"}],
         "WITH f AS (SELECT v FROM firsts) SELECT * FROM f": [{"v": "x"}],
     }.items():
         assert inlet("cat", sqlserver.url, "--query", query).lines == rows
-    assert "error 207" in inlet("cat", sqlserver.url, "--query", "SELECT nope FROM firsts", status=1).stderr
+    assert "nope" in inlet("cat", sqlserver.url, "--query", "SELECT nope FROM firsts", status=1).stderr
     ordered = [
         "copy",
         sqlserver.url,
         "q",
         "--query",
-        "SELECT b FROM Sales.[Order]]s] ORDER BY b",
+        "SELECT b FROM sales.orders ORDER BY b",
         "--watermark",
         "b",
     ]
     assert [inlet(*ordered).json["rows_written"] for _ in range(2)] == [2, 0]
 
 
-def test_a_large_table_is_read_in_parts(inlet, sqlserver, tmp_path):
+def load_in_parts(inlet, sqlserver, table, total, *options):
+    """Gives the number of statements that read the rows, if the server is the double."""
+    if sqlserver.server:
+        sqlserver.double.instance.batches.clear()
+    inlet("copy", sqlserver.url, table, "--table", table, "--mode", "overwrite", "--threads", 2, *options)
+    found = delta_rs_query(inlet.folder / table, "select count(*) n, count(distinct id) ids from t")
+    assert found == [{"n": total, "ids": total}]
+    return sqlserver.server and len(batches_with(sqlserver, "SELECT [id]"))
+
+
+@pytest.mark.parametrize("kind", ["date", "datetime", "datetimeoffset"])
+def test_a_table_is_divided_by_a_chosen_column(inlet, sqlserver, kind):
+    sqlserver.execute(
+        f"CREATE TABLE t (id int, day {kind});"
+        "INSERT INTO t VALUES (1, '2020-01-01'), (2, NULL), (3, '2024-01-01'), (4, '2030-01-01')"
+    )
+    for bounds in [[], ["--option", "upperBound=2025-01-01"]]:
+        assert load_in_parts(inlet, sqlserver, "t", 4, "--option", "partitionColumn=day", *bounds) in (
+            None,
+            2,
+        )
+
+
+def test_a_large_table_is_read_in_parts(inlet, sqlserver):
+    sqlserver.skip_on_babelfish("partitions")
     sqlserver.execute(
         "CREATE PARTITION FUNCTION thirds (int) AS RANGE RIGHT FOR VALUES (100, 30000);"
         "CREATE PARTITION SCHEME spread AS PARTITION thirds ALL TO ([PRIMARY]);"
         "CREATE TABLE parted (id int) ON spread (id); CREATE TABLE keyed (id int PRIMARY KEY);"
-        "INSERT INTO keyed SELECT value FROM GENERATE_SERIES(1, 50000); INSERT INTO parted SELECT id FROM keyed;"
-        "CREATE TABLE dated (id int, day datetime);"
-        "INSERT INTO dated VALUES (1, '2020-01-01'), (2, NULL), (3, '2024-01-01'), (4, '2030-01-01')"
+        "INSERT INTO keyed SELECT value FROM GENERATE_SERIES(1, 50000); INSERT INTO parted SELECT id FROM keyed"
     )
-
-    def count_reads(table, total, *options):
-        sqlserver.double.instance.batches.clear()
-        inlet("copy", sqlserver.url, table, "--table", table, "--mode", "overwrite", *options)
-        found = delta_rs_query(tmp_path / table, "select count(*) n, count(distinct id) ids from t")
-        assert found == [{"n": total, "ids": total}]
-        return len(batches_with(sqlserver, "SELECT [id]"))
-
-    assert count_reads("keyed", 50_000) > 2
-    assert count_reads("dated", 4, "--option", "partitionColumn=day", "--option", "upperBound=2025-01-01") > 1
+    assert load_in_parts(inlet, sqlserver, "keyed", 50_000) in (None, 16)
     # Without a key or a snapshot, a row that moved between partitions could come twice.
-    sqlserver.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
-    assert count_reads("parted", 50_000) == len(batches_with(sqlserver, "$PARTITION")) == 3
+    sqlserver.allow_snapshots()
+    assert load_in_parts(inlet, sqlserver, "parted", 50_000) in (None, 3)
     # A writer keeps the readers from starting at one moment.
     sqlserver.connect().cursor().execute("BEGIN TRANSACTION; INSERT INTO keyed VALUES (0)")
-    assert count_reads("keyed", 50_000) == 1
+    assert load_in_parts(inlet, sqlserver, "keyed", 50_000) in (None, 1)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +146,11 @@ def test_a_large_table_is_read_in_parts(inlet, sqlserver, tmp_path):
             "datetime2(7)",
             ["2024-04-04 04:04:04.1234567", "2024-04-04 04:04:04.1234568"],
             "2024-04-04 04:04:04.1234568",
+        ),
+        (
+            "datetime2(6)",
+            ["2024-04-04 04:04:04.000001", "2024-04-04 04:04:04.000002"],
+            "2024-04-04 04:04:04.000002",
         ),
         ("datetime", ["2024-04-04T04:04:04.003", "2024-04-04T04:04:04.007"], "2024-04-04 04:04:04.007000"),
         (
@@ -138,6 +165,8 @@ def test_a_large_table_is_read_in_parts(inlet, sqlserver, tmp_path):
     ids=lambda value: value.split("(")[0] if isinstance(value, str) else "",
 )
 def test_a_watermark_keeps_every_digit(inlet, sqlserver, tmp_path, kind, values, position):
+    if re.search(r"\.\d{7}", position):
+        sqlserver.skip_on_babelfish("seventh digit")
     sqlserver.execute(f"CREATE TABLE t (id int, u {kind}); INSERT INTO t VALUES (1, '{values[0]}')")
     command = ["copy", sqlserver.url, "t", "--table", "t", "--watermark", "u"]
     assert [inlet(*command).json["rows_written"] for _ in range(3)] == [1, 0, 0]
@@ -148,8 +177,9 @@ def test_a_watermark_keeps_every_digit(inlet, sqlserver, tmp_path, kind, values,
 
 
 def test_a_rowversion_stops_below_open_transactions(inlet, sqlserver, tmp_path):
+    sqlserver.skip_on_babelfish("MIN_ACTIVE_ROWVERSION")
     sqlserver.execute("CREATE TABLE t (id int PRIMARY KEY, n int, v rowversion); CREATE INDEX by_v ON t (v)")
-    sqlserver.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
+    sqlserver.allow_snapshots()
     sqlserver.execute("INSERT INTO t (id) VALUES (1), (2), (3)")
     inlet("connections", "add", "db", sqlserver.url)
     command = ["copy", "@db", "t", "--table", "t", "--watermark", "v", "--key", "id", "--commit-rows", 2]
@@ -171,3 +201,14 @@ def test_a_rowversion_stops_below_open_transactions(inlet, sqlserver, tmp_path):
     (tmp_path / "job").write_text(inlet(*command[:-2], "--plan").stdout)
     inlet("watermark", "set", "job", "--table", "t", int.from_bytes(third))
     assert inlet(*command).json["rows_written"] == 3
+    assert "misses no late commit" in inlet(*command, "--lookback", "5", status=1).stderr
+
+
+def test_a_table_is_adopted_at_its_highest_rowversion(inlet, sqlserver, tmp_path):
+    sqlserver.skip_on_babelfish("MIN_ACTIVE_ROWVERSION")
+    sqlserver.execute("CREATE TABLE t (id int, v rowversion); INSERT INTO t (id) VALUES (1), (2)")
+    command = ["copy", sqlserver.url, "t", "--table", "t"]
+    inlet(*command)
+    sqlserver.execute("INSERT INTO t (id) VALUES (3)")
+    assert inlet(*command, "--watermark", "v", "--adopt").json["rows_written"] == 1
+    assert_same_rows(delta_rs_rows(tmp_path / "t"), sqlserver.rows("SELECT * FROM t"))

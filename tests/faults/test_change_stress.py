@@ -16,15 +16,18 @@ from pathlib import Path
 
 import psycopg
 import pymysql
+import pytds
 import pytest
 
 from servers import mysql as mysql_servers
 from servers import postgres as postgres_servers
+from servers.sqlserver.server import Server as SqlServerDouble
 from support import mysql, postgres
 from support.environment import FULL, seeds, unavailable
 from support.pipelines import Pipelines, gateway
 from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
 from support.runner import wait_until
+from support.sqlserver import REAL_URL, SqlServerDatabase
 
 WRITERS = 3
 SLOTS = 60
@@ -43,6 +46,10 @@ class Kind:
     password_variable: str
     # What a writer meets in a deadlock or a restart.
     passing_faults: tuple[type[Exception], ...]
+    # Is given the database once it has its tables.
+    prepare: Callable = lambda database: None
+    # The methods of Stress that would be a gap, or that the server refuses.
+    left_out: tuple[str, ...] = ()
 
 
 def postgres_server(folder):
@@ -63,6 +70,28 @@ def mysql_kind(find_program, name, *settings):
     )
 
 
+def sqlserver_kind(prepare, *left_out):
+    def create_database(server, _, cleanup):
+        master = SqlServerDatabase.on_double(server) if server else SqlServerDatabase.at(REAL_URL)
+        return master.create(cleanup)
+
+    return Kind(
+        lambda folder: nullcontext() if REAL_URL else SqlServerDouble(folder),
+        create_database,
+        "varchar(max)",
+        "SQLCMDPASSWORD",
+        (pytds.OperationalError, pytds.InterfaceError, OSError),
+        prepare,
+        ("truncate", *left_out, *["restart_server"] * bool(REAL_URL)),
+    )
+
+
+def capture_tables(database):
+    database.allow_snapshots()
+    for table in TOTALS:
+        database.capture(table)
+
+
 KINDS = {
     "postgres": Kind(
         postgres_server, postgres.Database.create, "text", "PGPASSWORD", (psycopg.OperationalError,)
@@ -74,6 +103,9 @@ KINDS = {
         "--gtid-mode=ON",
         "--enforce-gtid-consistency",
     ),
+    "sqlserver-tracking": sqlserver_kind(lambda database: database.track(*TOTALS)),
+    # A capture instance keeps the columns that it began with.
+    "sqlserver-capture": sqlserver_kind(capture_tables, "add_column"),
 }
 
 
@@ -157,11 +189,12 @@ class Writer:
             yield f"update {table} set {column} = {amount} where slot = {one}"
 
     def book_many(self, one, _, amount):
-        """More than a batch, in two statements."""
+        """More than a batch. SQL Server takes 1,000 rows in a statement."""
         pairs = list(itertools.islice(self.ids, 2500))
         for side, change in enumerate([amount, -amount]):
-            rows = ", ".join(f"({pair}, {side}, {one}, {change})" for pair in pairs)
-            yield f"insert into entries (pair, side, owner, amount) values {rows}"
+            for start in range(0, len(pairs), 1000):
+                rows = ", ".join(f"({pair}, {side}, {one}, {change})" for pair in pairs[start : start + 1000])
+                yield f"insert into entries (pair, side, owner, amount) values {rows}"
 
 
 @contextmanager
@@ -195,6 +228,7 @@ class Stress:
             insert into accounts values {", ".join(f"({slot}, {slot}, 1000)" for slot in slots)};
             insert into documents values
                 {", ".join(f"('d{slot}', {slot}, 0, '{self.rng.randbytes(4000).hex()}')" for slot in slots)}""")
+        kind.prepare(database)
         inlet.env[kind.password_variable] = database.password
         # Snapshots of these small tables are otherwise read on one connection.
         divided = ["--option", "partitionColumn=amount"] if seed % 2 else []
@@ -238,7 +272,8 @@ class Stress:
     def refresh_beside_continuous(self):
         with self._continuous():
             self._check(self.inlet("refresh", *JOB, "--table", self.rng.choice(list(TOTALS)), status=None))
-            self.add_column()
+            if "add_column" not in self.kind.left_out:
+                self.add_column()
 
     def versions(self, table):
         return sorted(
@@ -338,6 +373,7 @@ def test_the_destination_ends_equal_to_the_source(inlet, own_server, has_gateway
             stress.kill_refresh,
             stress.refresh_beside_continuous,
         ]
+        steps = [step for step in steps if step.__name__ not in kind.left_out]
         stress.rng.shuffle(steps)
         writers = [Writer(number, seed, stress.added) for number in range(WRITERS)]
         with (

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote, urlsplit
 
@@ -30,6 +30,7 @@ class SqlServerDatabase:
     server: Server | None = None
     name: str = "master"
     cleanup: ExitStack | None = None
+    is_babelfish: bool = False
 
     @classmethod
     def on_double(cls, server):
@@ -40,9 +41,10 @@ class SqlServerDatabase:
     @classmethod
     def at(cls, url):
         parts = urlsplit(url)
-        return cls(
+        master = cls(
             parts.hostname, parts.port or 1433, unquote(parts.username), unquote(parts.password), parts.query
         )
+        return replace(master, is_babelfish="Babelfish" in master.rows("SELECT @@VERSION AS v")[0]["v"])
 
     @property
     def double(self) -> Server:
@@ -51,12 +53,17 @@ class SqlServerDatabase:
 
     @property
     def bare_url(self) -> str:
+        """With no password, as that of support.postgres.Database."""
+        return f"sqlserver://{quote(self.user)}@{self.host}:{self.port}/{self.name}?{self.parameters}"
+
+    @property
+    def plain_url(self) -> str:
         """With no parameters."""
         return f"sqlserver://{quote(self.user)}:{quote(self.password, safe='')}@{self.host}:{self.port}/{self.name}"
 
     @property
     def url(self) -> str:
-        return f"{self.bare_url}?{self.parameters}"
+        return f"{self.plain_url}?{self.parameters}"
 
     @property
     def odbc_url(self) -> str:
@@ -70,11 +77,26 @@ class SqlServerDatabase:
         name = f"inlet_{secrets.token_hex(6)}"
         self.execute(f"CREATE DATABASE {name}")
         if not self.server:
-            cleanup.callback(
-                self.execute,
-                f"ALTER DATABASE {name} SET SINGLE_USER WITH ROLLBACK IMMEDIATE; DROP DATABASE {name}",
-            )
+            cleanup.callback(self._drop, name)
         return replace(self, name=name, cleanup=cleanup)
+
+    def _drop(self, name):
+        if not self.is_babelfish:
+            self.execute(f"ALTER DATABASE {name} SET SINGLE_USER WITH ROLLBACK IMMEDIATE")
+        # Babelfish refuses while a killed run's session lasts.
+        with suppress(pytds.Error):
+            self.execute(f"DROP DATABASE {name}")
+
+    def skip_on_babelfish(self, lacking: str) -> None:
+        if self.is_babelfish:
+            pytest.skip(f"Babelfish has no {lacking}")
+
+    def ensure_schema(self, name: str) -> None:
+        self.execute(f"IF SCHEMA_ID('{name}') IS NULL EXEC ('CREATE SCHEMA [{name}]')")
+
+    def allow_snapshots(self) -> None:
+        if not self.is_babelfish:
+            self.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
 
     def create_user(self) -> "SqlServerDatabase":
         """Adds a user who has been granted nothing; returns this database as that user sees it."""
@@ -109,19 +131,24 @@ class SqlServerDatabase:
 
     def track(self, *tables, snapshots=True) -> None:
         """Turns on change tracking."""
+        self.skip_on_babelfish("change tracking")
         if not self.rows("SELECT 1 AS one FROM sys.change_tracking_databases WHERE database_id = DB_ID()"):
             self.execute("ALTER DATABASE CURRENT SET CHANGE_TRACKING = ON")
         if snapshots:
-            self.execute("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON")
+            self.allow_snapshots()
         for table in tables:
             self.execute(f"ALTER TABLE {table} ENABLE CHANGE_TRACKING")
 
     def capture(self, table, schema="dbo", instance=None) -> None:
         """Turns on change data capture."""
+        self.skip_on_babelfish("change data capture")
         if not self.rows(
             "SELECT 1 AS one FROM sys.databases WHERE database_id = DB_ID() AND is_cdc_enabled = 1"
         ):
             self.execute("EXEC sys.sp_cdc_enable_db")
+            if not self.server:
+                # Otherwise it refuses to write a captured value of over 64 KB.
+                self.execute("EXEC sp_configure 'max text repl size', -1; RECONFIGURE")
         self.execute(
             "EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @role_name = NULL, @capture_instance = %s",
             (schema, table, instance or f"{schema}_{table}"),

@@ -56,10 +56,24 @@ SENT = {
     "varbinary(max)": {"0x" + "AB00" * 9000: b"\xab\0" * 9000},
     "image": {"0x0102": b"\1\2"},
 }
+# Types and constants. It has no NUL in text, and no seventh digit in a time.
+_NOT_ON_BABELFISH = {
+    "hierarchyid",
+    "geography",
+    "N'a' + NCHAR(0) + N'b'",
+    "CAST(0xC381 AS varchar(2))",
+    "'01:02:03.1234567'",
+}
 
 
 def create_table(database, table, types) -> list[dict]:
     """Makes a table with an `id` and a column named after each type. Each row fills one, and the first none."""
+    if database.is_babelfish:
+        types = {
+            kind: {constant: value for constant, value in values.items() if constant not in _NOT_ON_BABELFISH}
+            for kind, values in types.items()
+            if kind not in _NOT_ON_BABELFISH
+        }
     database.execute(
         f"CREATE TABLE {table} (id int PRIMARY KEY, {', '.join(f'[{column_name(kind)}] {kind}' for kind in types)})"
     )
@@ -76,4 +90,4 @@ def create_table(database, table, types) -> list[dict]:
 
 
 def column_name(kind: str) -> str:
-    return "".join(c if c.isalnum() else "_" for c in kind)
+    return "".join(c if c.isalnum() else "_" for c in kind.lower())

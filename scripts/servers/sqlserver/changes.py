@@ -200,7 +200,7 @@ def clean_capture(session: Session, instance: str, low_water_mark: Value) -> Non
 def is_scan_due(session: Session) -> bool:
     """Whether the capture job would have work now. If it would find none, that is noted."""
     database, now = session.database, session.instance.now()
-    if not session.catalog.is_captured or not database.is_capturing:
+    if not session.catalog.is_captured or not database.is_capturing or database.fails_to_capture:
         return False
     if now < (database.last_scan or 0) + database.capture_seconds * TICKS_PER_SECOND:
         return False

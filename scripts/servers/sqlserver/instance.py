@@ -29,6 +29,7 @@ class Database:
         # The lowest rowversion of each open transaction, by its session.
         self.active_rowversions: dict[int, int] = {}
         self.is_capturing = True
+        self.fails_to_capture = False
         self.capture_seconds = 0.0
         self.last_scan: int | None = None
         self.last_empty_scan: int | None = None

@@ -18,6 +18,7 @@ _LOGIN_ONLY, _ENCRYPTED, _UNSUPPORTED = 0, 1, 2
 _TDS_7_4 = 0x74000004
 _VERSION = bytes([16, 0, 0x10, 0])
 _SP_EXECUTESQL = 10
+_BEGIN, _COMMIT, _ROLLBACK = 5, 7, 8
 
 
 def converse(instance: Instance, link: wire.Wire) -> None:
@@ -95,10 +96,30 @@ def _answer(session: Session, kind: int, message: bytes) -> bytes:
         session.bulk = None
         return done(DONE, ACKNOWLEDGED)
     reader = Reader(message)
-    if kind in (wire.BATCH, wire.RPC):
+    if kind in (wire.BATCH, wire.RPC, wire.TRANSACTION):
         reader.take(reader.number(4) - 4)
+    if kind == wire.TRANSACTION:
+        return _manage_transaction(session, reader)
     requests = {wire.BATCH: _batch, wire.RPC: _call, wire.BULK: _bulk}
     return _reply(session, lambda: requests.get(kind, _refuse)(session, reader), kind == wire.RPC)
+
+
+def _manage_transaction(session: Session, reader: Reader) -> bytes:
+    """MS-TDS 2.2.6.9. A commit or a rollback may begin the next transaction."""
+    request = reader.number(2)
+    descriptor, tokens = b"\x08" + number(1, 8), b""
+    if request not in (_BEGIN, _COMMIT, _ROLLBACK):
+        return replies.failure(unknown("this request to the transaction manager")) + done(DONE, FAILED)
+    begins = request == _BEGIN
+    if not begins:
+        reader.name()
+        begins = bool(reader.number(1) & 1)
+        session.end(commits=request == _COMMIT)
+        tokens += replies.sized(0xE3, bytes([9 if request == _COMMIT else 10, 0]) + descriptor)
+    if begins:
+        session.depth += 1
+        tokens += replies.sized(0xE3, b"\x08" + descriptor + b"\0")
+    return tokens + done(DONE, 0)
 
 
 def _reply(session: Session, request: Callable[[], Iterator[Outcome]], is_call: bool) -> bytes:

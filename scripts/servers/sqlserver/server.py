@@ -34,15 +34,23 @@ class Server:
         context.load_cert_chain(self.certificate, folder / "server.key")
         self.instance = Instance(folder, context)
         self.instance.create_database("master")
-        self._listener = socket.create_server((HOST, 0), backlog=128)
-        self.port: int = self._listener.getsockname()[1]
+        self.port = 0
         self._clients: set[socket.socket] = set()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._accept, daemon=True).start()
+        self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """After `stop`, it has the same port and databases."""
+        self._listener = socket.create_server((HOST, self.port), backlog=128)
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
+
+    def stop(self) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         self.disconnect()
@@ -75,10 +83,10 @@ class Server:
                 datagrams.sendto(b"", (HOST, _BROWSER_PORT))
                 thread.join()
 
-    def _accept(self) -> None:
+    def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
             for count in itertools.count():
-                client, _ = self._listener.accept()
+                client, _ = listener.accept()
                 threading.Thread(target=self._serve, args=(client, 51 + count % 30_000), daemon=True).start()
 
     def _serve(self, client: socket.socket, session_id: int) -> None:

@@ -41,6 +41,7 @@ class Session:
         self.user = user
         self.text_size = 2**31 - 1
         self.lock_timeout_ms = -1
+        self.rows_max: int | None = None
         self.is_snapshot = False
         self.switches: set[str] = set()
         self.identity_insert: int | None = None

@@ -1,7 +1,7 @@
 """Batches, and the statements that control a session."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from servers.sqlserver import changes, ddl, dml
 from servers.sqlserver.conversions import convert
@@ -123,13 +123,24 @@ def _execute(session: Session, cursor: Cursor) -> Iterator[Outcome]:
                     procedure.body,
                     {c.name: (c.type, v) for c, v in zip(procedure.columns, values, strict=True)},
                 )
-    yield from _run(session, body, variables) if body else [outcome]
+    with _scope(session):
+        yield from _run(session, body, variables) if body else [outcome]
+
+
+@contextmanager
+def _scope(session: Session) -> Iterator[None]:
+    """What a procedure or a string sets ends with it."""
+    settings = (session.switches, session.text_size, session.rows_max, session.identity_insert)
+    try:
+        yield
+    finally:
+        session.switches, session.text_size, session.rows_max, session.identity_insert = settings
 
 
 def _select(t: Translator) -> Outcome:
     t.cursor.at -= 1
     sql, headings = t.statement_query()
-    rows = [] if "fmtonly" in t.session.switches else t.session.query(sql)
+    rows = [] if "fmtonly" in t.session.switches else t.session.query(sql)[: t.session.rows_max]
     return Outcome(headings, rows, len(rows))
 
 
@@ -160,6 +171,9 @@ def _set(t: Translator) -> Outcome:
     cursor, session = t.cursor, t.session
     if cursor.take("textsize"):
         session.text_size = cursor.integer()
+    elif cursor.take("rowcount"):
+        # SQL Server limits the rows that a statement changes, too.
+        session.rows_max = cursor.integer() or None
     elif cursor.take("lock_timeout"):
         session.lock_timeout_ms = cursor.integer()
     elif cursor.take("transaction", "isolation", "level"):

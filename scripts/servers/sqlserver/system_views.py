@@ -185,13 +185,16 @@ def _change_tracking_tables(session: Session) -> Iterator[Row]:
 
 
 @_view(
-    "dm_cdc_log_scan_sessions", "session_id int, start_time datetime, end_time datetime, empty_scan_count int"
+    "dm_cdc_log_scan_sessions",
+    "session_id int, start_time datetime, end_time datetime, empty_scan_count int, error_count int",
 )
 def _log_scan_sessions(session: Session) -> Iterator[Row]:
     session.require("view database state")
     database = session.database
     if database.last_scan:
-        yield 0, database.last_scan, database.last_scan, 1
-        yield 2, database.last_scan, database.last_scan, 0
+        yield 0, database.last_scan, database.last_scan, 1, 0
+        yield 2, database.last_scan, database.last_scan, 0, 0
     if database.last_empty_scan:
-        yield 1, database.last_empty_scan, database.last_empty_scan, 1
+        yield 1, database.last_empty_scan, database.last_empty_scan, 1, 0
+    if database.fails_to_capture:
+        yield 3, session.instance.now(), session.instance.now(), 0, 1

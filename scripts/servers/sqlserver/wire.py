@@ -5,7 +5,7 @@ import socket
 import ssl
 import struct
 
-BATCH, RPC, REPLY, ATTENTION, BULK, LOGIN, PRELOGIN = 1, 3, 4, 6, 7, 16, 18
+BATCH, RPC, REPLY, ATTENTION, BULK, TRANSACTION, LOGIN, PRELOGIN = 1, 3, 4, 6, 7, 14, 16, 18
 _HEADER = struct.Struct(">BBHHBB")
 
 
