@@ -150,7 +150,7 @@ _inlet() {
     "inlet copyjob init --output") words="json text" ;;
     "inlet control-table init --format") words="delta parquet csv json" ;;
     "inlet control-table init --mode") words="append overwrite upsert" ;;
-    "inlet control-table init --sql") words="postgres mysql sqlite" ;;
+    "inlet control-table init --sql") words="postgres mysql sqlserver sqlite" ;;
     "inlet control-table init --output") words="json text" ;;
     "inlet control-table import --output") words="json text" ;;
     "inlet control-table export --output") words="json text" ;;

@@ -238,7 +238,7 @@ complete -c inlet -n '__inlet_at inlet control-table init' -l mode -x -a 'append
 complete -c inlet -n '__inlet_at inlet control-table init' -l pipeline -x -d 'TopLevelPipelineName'
 complete -c inlet -n '__inlet_at inlet control-table init' -l trigger -x -d 'a name for TriggerName'
 complete -c inlet -n '__inlet_at inlet control-table init' -l task-id -x -d 'TaskId: the highest start first'
-complete -c inlet -n '__inlet_at inlet control-table init' -l sql -x -a 'postgres mysql sqlite' -d 'print a script instead'
+complete -c inlet -n '__inlet_at inlet control-table init' -l sql -x -a 'postgres mysql sqlserver sqlite' -d 'print a script instead'
 complete -c inlet -n '__inlet_at inlet control-table init' -l control-table -x -d 'the main control table (default: MainControlTable)'
 complete -c inlet -n '__inlet_at inlet control-table init' -l control -x -d 'the database of the control tables (default: the state file)'
 complete -c inlet -n '__inlet_at inlet control-table init' -l connection-table -x -d 'the connection control table (default: ConnectionControlTable)'
