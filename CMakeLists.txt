@@ -57,3 +57,7 @@ add_subdirectory(lib)
 add_subdirectory(cmd)
 enable_testing()
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+
+# A baseline of the benchmark.
+add_executable(drain_sqlserver EXCLUDE_FROM_ALL scripts/bench/peers/drain_sqlserver.cpp)
+target_link_libraries(drain_sqlserver system::sybdb)

@@ -84,6 +84,7 @@ demo: all
 	@scripts/demo
 
 bench: all
+	cmake --build build/release --target drain_sqlserver
 	scripts/bench/run $(ARGS)
 
 clean:

@@ -7,13 +7,13 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-from bench import report
+from bench import report, sqlserver
 from bench.data import open_data
 from bench.environments import isolate
 from bench.runner import run_workload
 from bench.tables import LINEITEM, WIDE
 from bench.tools import EXECUTABLE, INLET
-from bench.workloads import WORKLOADS
+from bench.workloads import SQLSERVER, WORKLOADS
 from servers.postgres import PASSWORD
 
 _CORES = 2
@@ -50,6 +50,13 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error("the scale and the repeats must be above 0")
     arguments.data = arguments.data.absolute()
     arguments.workloads = _choose(parser, arguments.workloads, _WORKLOAD_NAMES)
+    # Its server is outside the network in which the other workloads run.
+    if sqlserver.URL and SQLSERVER.name in arguments.workloads:
+        arguments.workloads = {SQLSERVER.name}
+    elif arguments.workloads == {SQLSERVER.name}:
+        parser.error(f"{SQLSERVER.name} needs a server: set INLET_BENCH_SQLSERVER_URL")
+    else:
+        arguments.workloads.discard(SQLSERVER.name)
     arguments.tools = _choose(parser, arguments.tools, _TOOL_NAMES)
     return arguments
 
@@ -92,7 +99,8 @@ def main() -> int:
     ]
     if not plan:
         raise SystemExit("error: none of those tools runs any of those workloads")
-    isolate({"tpchgen"} | {tool.environment for _, tools in plan for tool in tools if tool.environment})
+    if SQLSERVER.name not in arguments.workloads:
+        isolate({"tpchgen"} | {tool.environment for _, tools in plan for tool in tools if tool.environment})
     with open_data(arguments.data) as data:
         results = {
             workload.name: run_workload(workload, tools, data, arguments.scale, arguments.repeats)

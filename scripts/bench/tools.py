@@ -69,6 +69,7 @@ class Job:
             "TZ": "UTC",
             "PGPASSWORD": PASSWORD,
             "MYSQL_PWD": mysql.PASSWORD,
+            "SQLCMDPASSWORD": os.environ.get("SQLCMDPASSWORD", ""),
             "INLET_STATE": str(self.folder / "state.db"),
             "INGESTR_DISABLE_TELEMETRY": "true",
             "SLING_DISABLE_TELEMETRY": "true",

@@ -3,7 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bench import arrivals, changes, copies, events, file_loaders, many_tables, small_files, tools, upserts
+from bench import (
+    arrivals,
+    changes,
+    copies,
+    events,
+    file_loaders,
+    many_tables,
+    small_files,
+    sqlserver,
+    tools,
+    upserts,
+)
 from bench.data import Data
 from bench.results import (
     Target,
@@ -138,6 +149,15 @@ _MARIADB = Workload(
     ],
 )
 
+SQLSERVER = Workload(
+    name="sqlserver-orders",
+    title="SQL Server to Delta, orders",
+    table=sqlserver.ORDERS,
+    source=sqlserver.cached_table,
+    tools=[sqlserver.INLET, sqlserver.DRAIN, sqlserver.DRAIN_HALVES],
+    targets=[time_within(1.3, sqlserver.DRAIN), _MEMORY],
+)
+
 _NOTHING_NEW = Workload(
     name="nothing-new",
     title="A watermark run that finds nothing new",
@@ -269,6 +289,7 @@ WORKLOADS = [
     _postgres(WIDE),
     _POSTGRES_TO_POSTGRES,
     _MARIADB,
+    SQLSERVER,
     _csv(LINEITEM),
     _csv(WIDE),
     _JSON,
