@@ -119,7 +119,7 @@ class Jwt:
                 openssl("dgst", "-sha256", "-prverify", key, "-signature", signature.name, stdin=self._signed)
             except subprocess.CalledProcessError:
                 return False
-        return is_timely and self.header["alg"] == "RS256" and self.claims["aud"] == audience
+        return bool(is_timely and self.header["alg"] == "RS256" and self.claims["aud"] == audience)
 
 
 @dataclass
