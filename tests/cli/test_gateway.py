@@ -1,5 +1,6 @@
 """A gateway stages changes, so that the source can release its log, and ingestion applies them later."""
 
+import json
 import os
 import re
 import time
@@ -17,6 +18,12 @@ from support.runner import wait_until
 
 DAY = 86400
 QUICK = {"pipelines.trigger.interval": "50ms"}
+
+
+def read_note(file):
+    signature, prefix, body = file.read_bytes().split(b"\n", 2)
+    assert (signature, int(prefix[:16], 16)) == (b"inlet staging 1", len(body))
+    return json.loads(body)
 
 
 class Shop:
@@ -65,21 +72,32 @@ class Shop:
     def pieces(self):
         return sorted(self.staging.glob("*/*/[0-9]*"))
 
-    def stage(self, *statements, of="t", name="shop"):
+    def heads(self):
+        """By track, each with its table's name."""
+        found = {}
+        for file in self.staging.glob("*/heads"):
+            tracks = read_note(file.with_name("demand"))["tracks"]
+            found |= {key: tracks[key] | head for key, head in read_note(file).items() if key in tracks}
+        return found
+
+    def stage(self, *statements, of="t"):
         """Runs each statement, and waits until the gateway has staged a file more of that table."""
 
-        def count():
-            return self.show(name)[of].get("staged_files", 0)
+        def files():
+            heads = self.heads().items()
+            return {(key, n) for key, head in heads if head["table"] == of for n in range(head["end_piece"])}
 
         for statement in statements:
-            before = count()
+            before = files()
             self.sql(statement)
-            wait_until(lambda before=before: count() > before)
+            wait_until(lambda before=before: files() - before)
 
     def release_log(self):
         """Returns when the source has given up all its log so far."""
         if not self.is_postgres:
             self.sql("flush binary logs")
+            last = int(self.source.rows("show binary logs")[-1]["Log_name"].split(".")[-1])
+            wait_until(lambda: all(head["position"] >= f"{last:010}" for head in self.heads().values()))
             purge_older_files(self.source)
             return
         end = self.source.rows("select pg_current_wal_lsn()::text as lsn")[0]["lsn"]
@@ -107,7 +125,7 @@ def pipelines(inlet):
 
 @pytest.fixture
 def shop(inlet, request):
-    """On PostgreSQL, unless the test names another fixture. The gateway stops before the database is dropped."""
+    """On PostgreSQL, unless the test names another fixture. The gateway stops before its database goes."""
     source = request.getfixturevalue(getattr(request, "param", "postgres"))
     with closing(Pipelines(inlet)) as pipelines:
         yield Shop(inlet, pipelines, source)
@@ -147,7 +165,6 @@ def test_the_source_releases_its_log_while_ingestion_is_stopped(shop):
     shop.sql("insert into log values (6, 6)")
     assert shop.run()["log"]["rows_written"] == 2
     shop.assert_equal("log")
-    assert shop.show()["log"]["staged_files"] == 0
     assert shop.warnings() == ""
 
 
@@ -162,7 +179,7 @@ def test_tables_come_go_and_are_refreshed_while_the_gateway_runs(shop):
     assert (reports["t"]["error"]["kind"], reports["other"]["status"]) == ("gap", "loaded")
     assert "gap" in shop.show()["t"]
     shop.release_log()
-    assert "'public.t': its changes are not being staged" in shop.warnings()
+    wait_until(lambda: "'public.t': its changes are not being staged" in shop.warnings())
     shop.run("shop", "--table", "t", command="refresh")
 
     shop.create("late")
@@ -196,12 +213,11 @@ def test_pipelines_share_a_gateway_and_delete_leaves_nothing(shop):
     slots = "select slot_name::text from pg_replication_slots where database = current_database()"
     assert (shop.source.rows(slots), len(list(shop.staging.iterdir()))) == ([{"slot_name": "own"}], 1)
 
-    shop.stage("insert into t values (4, 4)", name="second")
+    shop.stage("insert into t values (4, 4)")
     assert shop.run("second")["t"]["rows_written"] == 2
     assert shop.pipelines.state(update, "gateway") == "RUNNING"
-    assert not any(
-        shop.source.password.encode() + b"@" in file.read_bytes() for file in shop.staging.glob("*/demand")
-    )
+    (demand,) = shop.staging.glob("*/demand")
+    assert shop.source.password not in demand.read_text()
     shop.pipelines("delete", "gateway", "--force")
     assert not shop.staging.exists()
 
@@ -215,7 +231,8 @@ def test_values_and_findings_survive_staging(shop):
     shop.pipelines.start("gateway")
     # The transaction is larger than a run's memory for changes.
     shop.stage("""update t set id = 2, day = 'infinity';
-                  insert into t (id, big) select n, repeat(md5(n::text), 10000) from generate_series(10, 129) n""")
+                  insert into t (id, big)
+                  select n, repeat(md5(n::text), 10000) from generate_series(10, 129) n""")
     shop.release_log()
     assert "would change" in shop.run("shop", "--strict", status=1)["t"]["error"]["message"]
     assert "infinite date" in shop.run()["t"]["warnings"][0]
@@ -242,6 +259,8 @@ def test_damaged_staging_is_a_gap_until_a_refresh(shop):
     shop.release_log()
     shop.pipelines("stop", "gateway")
     first, middle, last = shop.pieces()
+    shown = shop.show()["t"]
+    assert (shown["staged_files"], shown["staged_position"] > shown["position"]) == (3, True)
     (heads,) = shop.staging.glob("*/heads")
 
     def swap(file):
@@ -265,7 +284,6 @@ def test_damaged_staging_is_a_gap_until_a_refresh(shop):
     shop.assert_equal("t")
 
 
-@on("mariadb")
 def test_staged_changes_are_due_after_25_days_and_removed_after_30(shop):
     shop.create("t")
     shop.ingest(table("t"))

@@ -140,7 +140,8 @@ def test_snapshot_and_stream_agree_on_every_type(capture, any_mysql, set_global)
             for at in range(4)
         ]
         any_mysql.execute(f"""set sql_mode = 'ALLOW_INVALID_DATES';
-            insert into t (id, n, {names}) values {", ".join(rows)}; insert into t (id) values ({first + 4})""")
+            insert into t (id, n, {names}) values {", ".join(rows)};
+            insert into t (id) values ({first + 4})""")
 
     insert(0)
     usual_mode = any_mysql.rows("select @@sql_mode v")[0]["v"]
@@ -275,7 +276,8 @@ def test_only_what_commits_arrives(capture, any_mysql, set_global):
         set_global("log_bin_compress_min_len", 10)
     compress = "" if any_mysql.server.is_mariadb else "set binlog_transaction_compression = on;"
     any_mysql.execute(f"""{compress} alter table t add later int;
-        begin; update t set later = id; delete from t where id = 21; insert into t values (22, '', '', 0); commit""")
+        begin; update t set later = id; delete from t where id = 21;
+        insert into t values (22, '', '', 0); commit""")
     kinds = " ".join(event["Event_type"] for event in last_events(any_mysql))
     assert "compressed" in kinds or "Transaction_payload" in kinds
     capture.follow()
@@ -327,7 +329,10 @@ FOLLOWED = [
     "create temporary table {t} (n int); truncate {t}; drop table {t}",
     "truncate table {db} . {t}",
 ]
-PARTITIONED = "alter table {t} partition by range (id) (partition a values less than (2), partition b values less than (99));"
+PARTITIONED = (
+    "alter table {t} partition by range (id) "
+    "(partition a values less than (2), partition b values less than (99));"
+)
 STOPPED = [
     ("alter table {t} add x int default 5", "added with a default"),
     ("alter table {t} add x int not null", "added with a default"),
@@ -366,7 +371,8 @@ def test_alterations_are_followed_or_stop_their_table(capture, any_mysql, set_gl
     if any_mysql.server.is_mariadb:
         cases["followed_in_phases"] = "set binlog_alter_two_phase = 1; alter table {t} add x int"
     for name in cases:
-        any_mysql.execute(f"""create table {name} (id int primary key, n int, s varchar(9), d datetime(3)) charset latin1;
+        any_mysql.execute(f"""create table {name} (id int primary key, n int, s varchar(9), d datetime(3))
+            charset latin1;
             insert into {name} values (1, 1, 'a', '2020-01-01 00:00:00.5')""")
     capture.follow()
     for name, sql in cases.items():
@@ -455,7 +461,8 @@ def test_a_log_that_lacks_changes_is_a_gap(capture, any_mysql, set_global, inlet
 
 def test_the_check_names_each_fix(inlet, any_mysql, set_global):
     any_mysql.execute("""create table parent (id int primary key); create table keyless (n int);
-        create table child (id int primary key, p int, constraint fk foreign key (p) references parent (id) on delete cascade);
+        create table child (id int primary key, p int,
+                            constraint fk foreign key (p) references parent (id) on delete cascade);
         create table plain (id int primary key) engine = MyISAM; create view v as select 1 id""")
     reader = any_mysql.create_user("reader", "select")
     wrong = {"binlog_format": "MIXED", "binlog_row_image": "NOBLOB", "binlog_row_metadata": "MINIMAL"}

@@ -38,7 +38,7 @@ TOTALS = {"accounts": 1000 * SLOTS, "entries": 0, "documents": 0}
 
 @dataclass
 class Kind:
-    """What differs between servers. The server has start and stop; the database is like support.postgres's."""
+    """What differs between servers. The server starts and stops; the database is like support.postgres's."""
 
     make_server: Callable
     create_database: Callable
@@ -172,7 +172,8 @@ class Writer:
 
     def reopen(self, one, *_):
         new = next(self.ids)
-        yield f"insert into accounts (id, slot, amount) select {new}, slot, amount from accounts where slot = {one}"
+        yield f"""insert into accounts (id, slot, amount)
+                  select {new}, slot, amount from accounts where slot = {one}"""
         yield f"delete from accounts where slot = {one} and id <> {new}"
 
     def edit_document(self, one, other, amount):
@@ -220,14 +221,15 @@ class Stress:
         self.rng = random.Random(seed)
         self.added = []
         slots = range(SLOTS)
+        documents = [f"('d{slot}', {slot}, 0, '{self.rng.randbytes(4000).hex()}')" for slot in slots]
         database.execute(f"""create table accounts (id bigint primary key, slot int, amount bigint);
             create table entries (pair bigint, side int, owner int, amount bigint, primary key (pair, side));
-            create table documents (id varchar(20) primary key, slot int, amount bigint, body {kind.long_text});
+            create table documents (id varchar(20) primary key, slot int, amount bigint,
+                                    body {kind.long_text});
             create index by_slot on accounts (slot); create index by_owner on entries (owner);
             create index documents_by_slot on documents (slot);
             insert into accounts values {", ".join(f"({slot}, {slot}, 1000)" for slot in slots)};
-            insert into documents values
-                {", ".join(f"('d{slot}', {slot}, 0, '{self.rng.randbytes(4000).hex()}')" for slot in slots)}""")
+            insert into documents values {", ".join(documents)}""")
         kind.prepare(database)
         inlet.env[kind.password_variable] = database.password
         # Snapshots of these small tables are otherwise read on one connection.
@@ -361,6 +363,8 @@ def staging(inlet, database, seed):
 @seeds(sample=1, full=40)
 def test_the_destination_ends_equal_to_the_source(inlet, own_server, has_gateway, seed):
     kind, server = own_server
+    if has_gateway and not FULL and kind not in (KINDS["postgres"], KINDS["mariadb"]):
+        pytest.skip("only `make test-full` runs it")
     with ExitStack() as cleanup:
         database = kind.create_database(server, f"stress{seed}_{has_gateway:d}", cleanup)
         stress = Stress(inlet, kind, database, seed)

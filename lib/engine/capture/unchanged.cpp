@@ -273,6 +273,8 @@ class UnchangedValues::Finder {
     StoredRows rows(input_.open, input_.schema, *lookup, input_.context.cancel);
     std::vector<size_t> key_columns;
     std::vector<std::optional<size_t>> loose_columns;
+    key_columns.reserve(key_.size());
+    loose_columns.reserve(loose_.size());
     for (const size_t column : key_)
       key_columns.push_back(require_field(rows.schema(), segment_.columns[column].name, "key column"));
     for (const size_t column : loose_)

@@ -6,6 +6,7 @@
 #include "engine/capture/staging/frames.h"
 #include "engine/report.h"
 #include "storage/folders.h"
+#include "storage/scratch.h"
 
 namespace inlet::capture {
 namespace {
@@ -127,9 +128,13 @@ void StagingArea::save(const Demand& demand) const { save_note(demand_file, to_j
 void StagingArea::save(const Heads& heads) const { save_note(heads_file, to_json(heads)); }
 
 Json StagingArea::fetch_note(std::string_view name) const {
-  std::shared_ptr<ReadFile> file = storage_->open_if_exists(name);
+  // In one go, since its writer may replace it.
+  const std::optional<std::string> bytes = storage_->read_if_exists(name);
+  if (!bytes) return {};
+  const auto file = std::make_shared<ScratchFile>(storage_->location_of(name), bytes->size() + 1);
+  file->write(*bytes);
   try {
-    return file ? FrameReader(std::move(file)).next().note : Json();
+    return FrameReader(file).next().note;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::gap) throw;
     return {};

@@ -1,5 +1,6 @@
 #include "engine/capture/staging/frames.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
@@ -12,6 +13,8 @@ namespace {
 
 constexpr size_t frame_size_digits = 16;
 constexpr size_t frame_digest_digits = 32;
+constexpr uint64_t read_ahead_min = uint64_t{16} << 10;
+constexpr uint64_t read_ahead_max = uint64_t{1} << 20;
 constexpr int staged_zstd_level = 1;
 
 std::string frame_prefix(std::string_view body) {
@@ -56,8 +59,14 @@ Frame FrameReader::next() {
 
 std::string FrameReader::take(uint64_t count) {
   if (count > file_->size() - offset_) refuse();
-  std::string bytes(count, '\0');
-  file_->read(std::exchange(offset_, offset_ + count), count, bytes.data());
+  if (const size_t had = ahead_.size(); had < count) {
+    ahead_.resize(
+        std::min(count + std::clamp(offset_, read_ahead_min, read_ahead_max), file_->size() - offset_));
+    file_->read(offset_ + had, ahead_.size() - had, ahead_.data() + had);
+  }
+  std::string bytes = ahead_.substr(0, count);
+  ahead_.erase(0, count);
+  offset_ += count;
   return bytes;
 }
 

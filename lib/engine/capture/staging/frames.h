@@ -31,7 +31,10 @@ class FrameReader {
   [[noreturn]] void refuse() const;
 
   std::shared_ptr<ReadFile> file_;
+  /// Of the first byte that has not been taken.
   uint64_t offset_ = 0;
+  /// The bytes from there on that have been read already, since each read may be a request.
+  std::string ahead_;
 };
 
 }  // namespace inlet::capture
