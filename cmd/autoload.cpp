@@ -41,6 +41,7 @@ int autoload(const Arguments& arguments, Context& context) {
   for (const std::string& warning : autoloader::compile(read_stream(arguments, context), task))
     print_warning(warning);
   task.destination.options = read_options(arguments, "--to-option");
+  take_write_options(task);
   task.write.partition_by = arguments.all("--partition-by");
 
   Job job{fmt::format("autoload {} {}", redact(task.source.location), redact(task.destination.location)),

@@ -53,10 +53,11 @@ Task read_model(const Arguments& arguments) {
     throw Error(ErrorKind::usage, "--key goes with --mode upsert or scd2, or with --watermark");
   }
   task.destination.options = read_options(arguments, "--to-option");
+  take_write_options(task);
   task.write.partition_by = arguments.all("--partition-by");
   task.read.filter = arguments.text("--where");
   if (arguments.has("--where")) Predicate::parse(task.read.filter);
-  task.excluded = arguments.all("--exclude-column");
+  task.copied.except = arguments.all("--exclude-column");
   complete_for_files(task);
   return task;
 }

@@ -25,6 +25,8 @@ class Predicate {
   /// Equal for texts that differ only in spaces, or in the case of names and keywords. Positions hold its
   /// digest, so its form never changes.
   const std::string& canonical() const;
+  /// The names that it reads, perhaps with repeats.
+  std::vector<std::string> columns() const;
 
  private:
   friend class RowTest;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/merge_plan.h"
 #include "engine/new_files.h"
+#include "engine/rejected_row.h"
 #include "engine/repeat.h"
 
 namespace inlet {
@@ -52,7 +53,15 @@ Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destina
       pass_(reading.begin_pass(&input_)),
       mapped_(map_schema(open.task, schema_)) {
   const Task& task = open.task;
-  if (!pass_->overwrites() || keeps_columns()) protect_history(task, mapped_, destination.schema);
+  // At first it is a mistake, and later a column that has been dropped.
+  if (!destination.exists) {
+    for (const std::string& name : task.copied.only) require_field(schema_, name, "included column");
+  }
+  // Nothing in a pipeline asks for an overwrite, which only stands in for a missing cursor.
+  const bool is_plain_mirror =
+      task.write.mirrors && task.read.method == ReadMethod::full && !task.refresh.discards_history;
+  if (!pass_->overwrites() || task.write.keeps_columns || is_plain_mirror)
+    protect_history(task, mapped_, destination.schema);
   std::optional<Merge> merge = plan_merge(task, schema_, mapped_, key_);
   if (merge) pass_->shape_merge(*merge);
   choice_.emplace(input_, *pass_, mapped_, merge);
@@ -64,11 +73,8 @@ Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destina
               .source = open.identity.object,
               .widens = task.write.widens,
               .replaced_files = replaced_files(open, *pass_),
-              .marks_dropped = task.write.marks_dropped};
-}
-
-bool Intake::keeps_columns() const {
-  return OptionReader(open_.task.destination.options).take_bool("keepColumns") == true;
+              .marks_dropped = task.write.marks_dropped,
+              .keeps_columns = task.write.keeps_columns};
 }
 
 Schema Intake::fetch_schema(const DestinationState& destination, bool refreshes) const {
@@ -77,24 +83,43 @@ Schema Intake::fetch_schema(const DestinationState& destination, bool refreshes)
   const bool remembers =
       destination.position && destination.position->incremental && task.read.method != ReadMethod::full;
   const bool replaces = task.write.mode == WriteMode::overwrite || task.write.truncate_first;
-  const bool keeps_types = keeps_columns() || (!refreshes && (!replaces || remembers));
+  const bool keeps_types = task.write.keeps_columns || (!refreshes && (!replaces || remembers));
   return open_.source->fetch_schema(known_types(task, keeps_types ? destination.schema : Schema()));
 }
 
 bool Intake::set_aside(const BadRow& row) {
   if (!pass_->is_new(row)) return false;
-  if (!open_.task.policy.quarantine) Findings().reject(row);
-  Json line = Json::object({{"task", open_.identity.name},
-                            {"where", row.where},
-                            {"column", row.column},
-                            {"reason", row.reason},
-                            {"raw", row.raw}});
-  if (!is_utf8(row.raw)) line.set("raw_base64", to_base64(row.raw));
-  rejected_->write(line.dump() + '\n');
+  const BadRow shown = with_only(open_.task.copied, row);
+  if (!open_.task.policy.quarantine) {
+    refuse_new_type(row.column);
+    Findings().reject(shown);
+  }
+  rejected_->write(rejected_line(open_.identity.name, shown).dump() + '\n');
   return true;
 }
 
-void Intake::fit(const Schema& target) { conformer_.emplace(schema_, mapped_, target, key_); }
+void Intake::refuse_new_type(const std::string& column) const {
+  const DestinationState& destination = input_.destination;
+  const std::optional<size_t> stored = find_field(destination.schema, column);
+  const std::optional<size_t> offered = find_field(mapped_.fields, column);
+  if (!open_.task.write.mirrors || !destination.position || pass_->overwrites() || !stored || !offered)
+    return;
+  const Type& before = destination.schema[*stored].type;
+  const Type& now = mapped_.fields[*offered].type;
+  if (before == now) return;
+  throw Error(ErrorKind::gap,
+              fmt::format("column {} is {} in the source and {} in the destination", quote(column),
+                          to_string(now), to_string(before)),
+              "load the table afresh with `inlet refresh`");
+}
+
+void Intake::fit(const Schema& target) {
+  for (const Field& field : target) {
+    const std::optional<size_t> offered = find_field(mapped_.fields, field.name);
+    if (offered && !can_cast(mapped_.fields[*offered].type, field.type)) refuse_new_type(field.name);
+  }
+  conformer_.emplace(schema_, mapped_, target, key_);
+}
 
 void Intake::transfer(Transaction& transaction, Provenance provenance, Cores& cores, TaskProgress& progress,
                       uint64_t rows_before, Transferred& moved) {
@@ -125,12 +150,14 @@ Commit Intake::finish() {
 void Intake::report(const Schema& target, bool has_rows, bool is_committed) {
   if (has_rows) {
     conformer_->report(findings_);
-    for (const std::string& name : open_.task.excluded) {
+    const ColumnChoice& copied = open_.task.copied;
+    for (const std::string& name : copied.only.empty() ? copied.except : copied.only) {
       if (!find_field(schema_, name))
-        findings_.warn(fmt::format("the source has no column {} to exclude", quote(name)));
+        findings_.warn(fmt::format("the source has no column {} to {}", quote(name),
+                                   copied.only.empty() ? "exclude" : "include"));
     }
   }
-  if (is_committed && (!pass_->overwrites() || keeps_columns()))
+  if (is_committed && (!pass_->overwrites() || request_.keeps_columns))
     report_evolution(open_.task, input_.destination, target, findings_);
 }
 

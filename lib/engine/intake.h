@@ -41,7 +41,8 @@ class Intake {
 
  private:
   bool set_aside(const BadRow& row);
-  bool keeps_columns() const;
+  /// Throws a gap error if a mirrored column has another type in the source than it was loaded with.
+  void refuse_new_type(const std::string& column) const;
   Schema fetch_schema(const DestinationState& destination, bool refreshes) const;
 
   OpenTask& open_;

@@ -37,6 +37,7 @@ class Load {
     report_.task = open_.identity.name;
     check_abilities(task_, *open_.sink);
     add_origin_columns(task_, open_.key);
+    task_.write.widens |= (task_.write.mirrors || environment.feed != nullptr) && open_.sink->can_widen();
     choose_reading(false);
   }
 
@@ -169,6 +170,7 @@ class Load {
     Findings findings;
     Commit commit{{}, pass.finish()};
     pass.add_annexes(commit);
+    refresher_.stamp(*commit.position, false);
     if (!commit_once(*open_.sink->begin({}), commit, {findings, cancel_})) return Next::conflict;
     pass.committed();
     report_.status = TaskStatus::loaded;
@@ -238,6 +240,7 @@ class Load {
   bool commit_rows(Transaction& transaction, Commit& commit, Transferred& moved, const LoadContext& context) {
     cancel_.check();
     commit.receipts = std::move(moved.receipts);
+    refresher_.stamp(*commit.position, true);
     if (!commit_once(transaction, commit, context)) return false;
     report_.status = TaskStatus::loaded;
     report_.rows_written += moved.rows;
@@ -251,7 +254,6 @@ class Load {
   bool commit_once(Transaction& transaction, Commit& commit, const LoadContext& context) {
     const Json commit_id = random_uuid();
     commit.position->state.set("commit", commit_id);
-    refresher_.stamp(*commit.position);
     const CommitOutcome outcome = transaction.commit(commit, context);
     const bool has_landed =
         outcome == CommitOutcome::unknown ? find_commit(commit_id) : outcome == CommitOutcome::committed;

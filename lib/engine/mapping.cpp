@@ -175,8 +175,8 @@ MappedSchema map_schema(const Task& task, const Schema& source) {
     add(index, column);
     is_mapped[index] = true;
   }
-  for (const std::string& name : task.excluded) {
-    if (const std::optional<size_t> index = find_field(source, name)) is_mapped[*index] = true;
+  for (size_t i = 0; i < source.size(); ++i) {
+    if (!task.copied.has(source[i].name)) is_mapped[i] = true;
   }
   // An audit column was asked for, so it is copied even if no mapping names it.
   for (size_t i = task.columns.empty() ? 0 : source.size(); i < offered.fields.size(); ++i) {

@@ -53,16 +53,18 @@ std::optional<Merge> plan_merge(const Task& task, const Schema& source, const Ma
 }
 
 void protect_history(const Task& task, const MappedSchema& mapped, const Schema& destination) {
-  if (task.write.mode != WriteMode::upsert) return;
+  if (task.write.mode == WriteMode::scd2 || !(task.write.merges() || task.write.mirrors)) return;
   const auto is_only_stored = [&](const std::string& name) {
     return find_field(destination, name) && !find_field(mapped.fields, name);
   };
   for (const HistoryColumns& history : {HistoryColumns(), HistoryColumns{"Valid_From", "Valid_To"}}) {
     if (!is_only_stored(history.start) || !is_only_stored(history.end)) continue;
-    throw Error(ErrorKind::destination,
-                fmt::format("the destination keeps history in {}, which an upsert would throw away",
-                            quote_all({history.start, history.end})),
-                "load it with --mode scd2, or upsert into another table");
+    throw Error(
+        ErrorKind::destination,
+        fmt::format("the destination keeps history in {}, which {} would throw away",
+                    quote_all({history.start, history.end}), task.write.merges() ? "an upsert" : "this load"),
+        "load it with --mode scd2 (SCD_TYPE_2), load another table, or replace its rows with `inlet refresh "
+        "--discard-history`");
   }
 }
 

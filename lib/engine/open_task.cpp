@@ -24,7 +24,7 @@ OpenTask::OpenTask(const Task& definition, const Connections& connections, const
                    std::unique_ptr<Source> given)
     : task(definition),
       sink(open_unless_refused(task, connections, cancel)),
-      source(given ? std::move(given) : open_source(connections.resolve(task.source), cancel)),
+      source(given ? std::move(given) : open_source(resolve_source(task, connections), cancel)),
       identity(source->identity()),
       reads_files(identity.object.starts_with("files:")) {
   if (task.read.method == ReadMethod::watermark) source = with_watermarks(std::move(source));
@@ -65,6 +65,22 @@ void OpenTask::require_ends_apart() const {
         fmt::format("the source would read {}, which is in the destination", quote(files->location_of(file))),
         "write outside the source's folder, or choose the source's files with a glob that leaves it out");
   });
+}
+
+Endpoint resolve_source(const Task& task, const Connections& connections) {
+  Endpoint source = connections.resolve(task.source);
+  // An append may recognise its rows by all their values, which must not depend on what is copied.
+  if (task.read.method == ReadMethod::watermark && !task.write.merges()) return source;
+  source.needed = task.copied;
+  if (task.read.method == ReadMethod::watermark) source.needed.add(task.read.column);
+  for (const AuditColumn& column : task.audit) {
+    if (column.value == AuditValue::column) source.needed.add(column.text);
+  }
+  for (const std::string* condition : {&task.read.filter, &task.read.deleted_when}) {
+    if (condition->empty()) continue;
+    for (const std::string& name : Predicate::parse(*condition).columns()) source.needed.add(name);
+  }
+  return source;
 }
 
 std::string task_id(const std::string& key, const Sink& sink) { return digest(key + sink.identity()); }

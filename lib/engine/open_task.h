@@ -32,6 +32,9 @@ struct OpenTask {
   std::string id;
 };
 
+/// With Endpoint::needed.
+Endpoint resolve_source(const Task& task, const Connections& connections);
+
 /// OpenTask::id, for the task that has this key at a destination.
 std::string task_id(const std::string& key, const Sink& sink);
 

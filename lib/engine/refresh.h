@@ -62,8 +62,11 @@ void carry_last_refresh(const std::optional<Position>& before, Position& next);
 /// For every commit that loads or chooses a position: notes what a later run must know of the task as it is
 /// now. `before` is none if the commit replaces all rows.
 void note_definition(const Task& task, const std::optional<Position>& before, Position& next);
-/// Throws a gap error if the rows so far were loaded under another filter.
-void require_same_filter(const Task& task, const DestinationState& destination);
+/// For a commit that loads nothing, and so must not pass an edit off as applied.
+void carry_definition(const std::optional<Position>& before, Position& next);
+/// Throws a gap error if the rows so far were loaded under another filter. For a mirror or a captured table,
+/// another mode or key is a config error, so that no automatic refresh follows from an edit.
+void require_same_definition(const Task& task, const DestinationState& destination);
 
 /// Commits what `edit` makes of the task's position, and asks it again after a conflict or a lost reply. It
 /// gives none if there is nothing to do, or nothing more. Returns whether it ever gave a commit.

@@ -64,7 +64,7 @@ Refresher::Step Refresher::choose(DestinationState& destination) {
   }
   const Step step = decide(destination);
   look_past_request(destination);
-  if (step == Step::load) require_same_filter(open_.task, destination);
+  if (step == Step::load) require_same_definition(open_.task, destination);
   return step;
 }
 
@@ -120,8 +120,9 @@ bool Refresher::mend(const Error& error) {
   return true;
 }
 
-void Refresher::stamp(Position& next) const {
+void Refresher::stamp(Position& next, bool has_read) const {
   note_definition(open_.task, meets_ ? std::nullopt : before_, next);
+  if (environment_.feed != nullptr && !has_read) carry_definition(before_, next);
   if (environment_.feed != nullptr) return;
   meets_ ? mark_refreshed(next, *meets_) : carry_refresh(before_, next);
 }

@@ -33,8 +33,8 @@ class Refresher {
   /// After a step has failed: whether it has asked for a refresh, which mends that.
   bool mend(const Error& error);
 
-  /// Adds its notes to the position of the step's commit.
-  void stamp(Position& next) const;
+  /// Adds its notes to the position of the step's commit, which moves it alone unless it `has_read` rows.
+  void stamp(Position& next, bool has_read) const;
   void committed();
 
   std::vector<std::string> warnings() const { return findings_.warnings(); }

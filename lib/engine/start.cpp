@@ -11,7 +11,12 @@ void check_takeover(const OpenTask& open, const StartHints& hints, Findings& fin
   const std::vector<std::string> others = open.sink->fetch_other_tasks();
   if (others.empty()) {
     throw Error(ErrorKind::destination, "the destination has rows, but no position says which",
-                std::string(hints.takeover));
+                fmt::format("{}; `inlet refresh` replaces its rows", hints.takeover));
+  }
+  if (open.task.write.mirrors) {
+    throw Error(ErrorKind::destination,
+                fmt::format("the destination is already loaded from {}", quote_all(others)),
+                "give this table another destination, or give up that position with `inlet watermark reset`");
   }
   findings.warn(fmt::format("this is the first load into a table that {} also loads", quote_all(others)));
 }

@@ -23,7 +23,7 @@ class WatermarkPass : public Pass {
     next_.column = field().name;
     next_.hashed = identifying_columns(input.schema, identifying_key(input), field().name);
     hasher_ = RowHasher::over(input.schema, next_.hashed);
-    if (!loaded_.empty() && last().hashed != next_.hashed) former_hasher_ = former_hasher();
+    if (!loaded_.empty() && last().hashed != next_.hashed) recall_former_columns();
     // A rowversion moves with each change to its row, so no new row has an old one.
     if (last().high && field().type.id != TypeId::binary) append_parsed(loaded_high_, *last().high);
     if (start_.joins && !input.open.task.write.merges()) repeats_.emplace(input);
@@ -61,7 +61,7 @@ class WatermarkPass : public Pass {
       const bool is_loaded = !loaded_.empty() && loaded_.take(former[i]);
       if (!is_loaded && zone == Zone::unstamped && input_.open.task.read.fails_on_null)
         throw null_watermark();
-      const bool is_passed_over = !is_loaded && zone == Zone::unstamped && last().started;
+      const bool is_passed_over = !is_loaded && zone == Zone::unstamped && last().started && !has_forgotten_;
       dropped[rows[i]] = is_loaded || is_passed_over;
       if (is_passed_over) ++unstamped_;
       if (!dropped[rows[i]] && is_old(batch.columns[column_], rows[i])) ++new_with_old_stamps_;
@@ -100,8 +100,11 @@ class WatermarkPass : public Pass {
             "give every row a value, or set nullWatermarkBehavior to Skip"};
   }
 
-  RowHasher former_hasher() const {
-    if (std::optional<RowHasher> hasher = RowHasher::over(input_.schema, last().hashed)) return *hasher;
+  void recall_former_columns() {
+    former_hasher_ = RowHasher::over(input_.schema, last().hashed);
+    // Merging a row once more repeats nothing.
+    has_forgotten_ = !former_hasher_ && input_.open.task.write.merges();
+    if (former_hasher_ || has_forgotten_) return;
     throw Error(
         ErrorKind::gap,
         "the source has lost or retyped a column by which the rows last loaded are recognised",
@@ -187,6 +190,8 @@ class WatermarkPass : public Pass {
   std::optional<RowHasher> hasher_;
   /// Set if the loaded rows were hashed over other columns than rows are now.
   std::optional<RowHasher> former_hasher_;
+  /// The loaded rows can no longer be recognised, so all that are read are taken.
+  bool has_forgotten_ = false;
   RowSetBuilder remembered_;
   std::optional<RepeatGuard> repeats_;
   std::atomic<uint64_t> unstamped_ = 0;

@@ -9,6 +9,7 @@
 #include "connectors/connector.h"
 #include "connectors/sql/destination.h"
 #include "engine/capture/admin.h"
+#include "engine/refresh.h"
 #include "storage/folders.h"
 
 namespace inlet {
@@ -53,7 +54,8 @@ std::map<std::string, PipelineTables::Note> PipelineTables::fetch_notes(StateFil
                             json["place"].text(),
                             json["loaded_as"].text(),
                             json["has_left"].as_bool(),
-                            {json["name"].text(), json["object"].text(), json["server"].text()}});
+                            {json["name"].text(), json["object"].text(), json["server"].text()},
+                            json["is_missing"].bool_or(false)});
   }
   return notes;
 }
@@ -68,7 +70,8 @@ void PipelineTables::save(const std::vector<std::string>& keys) {
                                           {"has_left", note.has_left},
                                           {"name", note.source.name},
                                           {"object", note.source.object},
-                                          {"server", note.source.server}}));
+                                          {"server", note.source.server},
+                                          {"is_missing", note.is_missing}}));
   }
   if (!saved.empty()) note_pipeline_tables(state_, id_, saved);
 }
@@ -76,12 +79,14 @@ void PipelineTables::save(const std::vector<std::string>& keys) {
 void PipelineTables::identify_sources(const std::vector<std::string>& keys, const CancelToken& cancel) {
   for (const std::string& key : keys) {
     Note& note = notes_.at(key);
-    if (note.task.read.method != ReadMethod::changes || !note.source.object.empty()) continue;
+    if (!note.task.write.mirrors || !note.source.object.empty()) continue;
     try {
       note.source = open_source(connections_.resolve(note.task.source), cancel)->identity();
+      note.is_missing = false;
     } catch (const Error& error) {
       // The load will say what is wrong.
       if (error.kind() != ErrorKind::source) return;
+      note.is_missing = !error.retryable();
     }
   }
 }
@@ -102,9 +107,12 @@ std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& task
   std::vector<std::string> warnings;
   for (auto& [key, note] : notes_) {
     if (note.has_left || kept.contains(key)) continue;
+    // Until the source has the table that is to follow it, that may be a slip.
+    const auto successor = key_at_place_.find(note.place);
+    if (successor != key_at_place_.end() && notes_.at(successor->second).is_missing) continue;
     keys.push_back(key);
     // Where a task still goes, it may be the same table, spelled otherwise.
-    note.has_left = key_at_place_.contains(note.place);
+    note.has_left = key_at_place_.contains(note.place) && !is_displaced(note);
     if (!note.has_left) gone.push_back(key);
     if (note.has_left || note.loaded_as.empty()) continue;
     warnings.push_back(fmt::format("{} is no longer in the source or the spec; {} keeps its rows",
@@ -117,9 +125,30 @@ std::vector<std::string> PipelineTables::keep_only(const std::vector<Task>& task
     warnings.push_back("the source may still keep its log for tables that have left: " + error.message());
     std::erase_if(gone, [&](const std::string& key) { return !notes_.at(key).loaded_as.empty(); });
   }
-  for (const std::string& key : gone) notes_.at(key).has_left = true;
+  for (const std::string& key : gone) {
+    Note& note = notes_.at(key);
+    if (is_displaced(note)) give_up_position(note, cancel);
+    note.has_left = true;
+  }
   save(keys);
   return warnings;
+}
+
+bool PipelineTables::is_displaced(const Note& note) const {
+  const auto key = key_at_place_.find(note.place);
+  return key != key_at_place_.end() && !note.source.object.empty() &&
+         !notes_.at(key->second).source.object.empty() &&
+         notes_.at(key->second).source.object != note.source.object;
+}
+
+void PipelineTables::give_up_position(const Note& note, const CancelToken& cancel) const {
+  Findings unheard;
+  edit_position(
+      *open_sink(connections_.resolve(note.task.destination), cancel), digest(note.source.object),
+      {unheard, cancel}, [&](const DestinationState& destination) -> std::optional<Commit> {
+        if (!destination.position || !destination.position->incremental) return std::nullopt;
+        return Commit{.position = Position{note.source.name, false, Json::object({{"kind", "displaced"}})}};
+      });
 }
 
 void PipelineTables::note_report(const TaskReport& report) {
@@ -147,7 +176,8 @@ std::vector<std::string> PipelineTables::release(const std::vector<std::string>&
   }
   Job job{id_, {}};
   for (const auto& [key, note] : notes_) {
-    if (!note.has_left && note.task.read.method == ReadMethod::changes)
+    const bool is_unknown = note.is_missing && note.loaded_as.empty();
+    if (!note.has_left && !is_unknown && note.task.read.method == ReadMethod::changes)
       (going.contains(key) ? job.tasks : job.left_out).push_back(note.task);
   }
   return release_streams(job, state_, connections_, cancel, [&](const Task& task) {

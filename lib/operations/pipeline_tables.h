@@ -38,14 +38,20 @@ class PipelineTables {
     /// What the task's position calls it. Empty until a load has worked.
     std::string loaded_as = {};
     bool has_left = false;
-    /// Of a captured table, so that it can leave its stream after the source has dropped it.
+    /// So that its position can be found after the source has dropped it.
     SourceIdentity source = {};
+    /// The source has never had it.
+    bool is_missing = false;
   };
 
   static std::map<std::string, Note> fetch_notes(StateFile& state, const std::string& id);
 
   void save(const std::vector<std::string>& keys);
   void identify_sources(const std::vector<std::string>& keys, const CancelToken& cancel);
+  /// Whether another table of the source now goes to the note's destination.
+  bool is_displaced(const Note& note) const;
+  /// So that the table that follows it there can be refreshed.
+  void give_up_position(const Note& note, const CancelToken& cancel) const;
   /// A task that another pipeline has too stays on its stream.
   std::vector<std::string> release(const std::vector<std::string>& keys, const CancelToken& cancel) const;
   /// The names of the other pipelines, by the places that they have loaded.

@@ -141,6 +141,9 @@ class ChangeStream {
   /// Removes all that inlet created on the source for this stream, and nothing that the user made.
   virtual void release() = 0;
 
+  /// StreamName::id of each stream for which the database keeps its log. Changes nothing.
+  virtual std::vector<std::string> fetch_kept_streams() { return {}; }
+
   /// Thread-safe, also during a read. The snapshot must not outlive the stream.
   virtual std::unique_ptr<TableSnapshot> open_snapshot(const CapturedTable& table) = 0;
 

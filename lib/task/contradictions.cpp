@@ -9,7 +9,9 @@ void refuse_contradictions(const Task& task) {
   const auto refuse_if = [](bool contradicts, const char* message, const char* hint) {
     if (contradicts) throw Error(ErrorKind::config, message, hint);
   };
-  refuse_if(!task.excluded.empty() && !task.columns.empty(),
+  refuse_if(!task.copied.only.empty() && !task.columns.empty(),
+            "the task both maps columns and lists those to include", "keep one of the two lists");
+  refuse_if(!task.copied.except.empty() && !(task.columns.empty() && task.copied.only.empty()),
             "the task names both the columns to copy and the columns to exclude",
             "keep one of the two lists");
   refuse_if(!task.read.deleted_when.empty() && !task.write.merges(),

@@ -109,8 +109,9 @@ struct LoadRequest {
   /// The commit of an append also removes the task's rows that have one of these in origin_column::file. Only
   /// for a sink that can_replace_files.
   std::vector<std::string> replaced_files = {};
-  /// See WriteSpec::marks_dropped.
+  /// As in WriteSpec.
   bool marks_dropped = false;
+  bool keeps_columns = false;
 };
 
 /// One worker's part of a load. Destroying it unfinished drops what it wrote.

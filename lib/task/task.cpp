@@ -10,6 +10,7 @@ namespace task_json {
 namespace {
 
 constexpr int64_t task_format = 1;
+constexpr const char* keep_columns_option = "keepColumns";
 
 const std::vector<std::string> write_modes = {"create", "append", "overwrite", "upsert", "scd2"};
 const std::vector<std::string> bad_row_actions = {"fail", "quarantine"};
@@ -64,8 +65,9 @@ WriteSpec parse_write(const Json& json) {
                   json["widen"].bool_or(false),
                   json["sequence_by"].as_strings(),
                   json["mark_dropped"].bool_or(false)};
-  std::vector<std::string> keys = {"mode",          "partition_by", "truncate_first",
-                                   "timestamp_ntz", "widen",        "mark_dropped"};
+  write.mirrors = json["mirror"].bool_or(false);
+  std::vector<std::string> keys = {"mode",  "partition_by", "truncate_first", "timestamp_ntz",
+                                   "widen", "mark_dropped", "mirror"};
   if (write.merges()) keys.insert(keys.end(), {"keys", "sequence_by"});
   if (write.mode == WriteMode::scd2) keys.emplace_back("history");
   allow_keys(json, keys);
@@ -85,6 +87,7 @@ Json to_json(const WriteSpec& spec) {
   }
   if (!spec.sequence_by.empty()) write.set("sequence_by", spec.sequence_by);
   if (spec.marks_dropped) write.set("mark_dropped", true);
+  if (spec.mirrors) write.set("mirror", true);
   return write;
 }
 
@@ -179,13 +182,16 @@ Json write_task(const Task& task) {
   if (task.policy.truncates) policy.set("truncate", true);
   if (task.policy.booleans_as_numbers) policy.set("booleans_as_numbers", true);
 
+  Endpoint destination = task.destination;
+  if (task.write.keeps_columns) destination.options[keep_columns_option] = "true";
   Json json = Json::object({{"format", task_format},
                             {"source", to_json(task.source)},
-                            {"destination", to_json(task.destination)},
+                            {"destination", to_json(destination)},
                             {"read", read_to_json(task.read)},
                             {"write", to_json(task.write)}});
   if (!columns.is_null()) json.set("columns", std::move(columns));
-  if (!task.excluded.empty()) json.set("exclude", task.excluded);
+  if (!task.copied.only.empty()) json.set("include", task.copied.only);
+  if (!task.copied.except.empty()) json.set("exclude", task.copied.except);
   if (!audit.is_null()) json.set("audit", std::move(audit));
   if (!policy.is_null()) json.set("policy", std::move(policy));
   if (Json refresh = refresh_to_json(task.refresh); !refresh.is_null())
@@ -206,7 +212,8 @@ Task parse_task(const Json& json) {
   }
   // `task` only labels the line for whoever filters it.
   allow_keys(json, {"task", "format", "source", "destination", "read", "write", "columns", "audit", "policy",
-                    "refusal", "invalid", "id", "exclude", "refresh"});
+                    "refusal", "invalid", "id", "include", "exclude", "refresh"});
+  const auto names = [](const Json& part) { return part.as_strings(); };
   Task task{parse_part(json, "source", parse_endpoint),
             parse_part(json, "destination", parse_endpoint),
             parse_part(json, "read", parse_read),
@@ -217,8 +224,9 @@ Task parse_task(const Json& json) {
             parse_part(json, "refusal", scalar),
             parse_part(json, "invalid", [](const Json& part) { return part.bool_or(false); }),
             parse_part(json, "id", optional_int),
-            parse_part(json, "exclude", [](const Json& part) { return part.as_strings(); }),
+            {parse_part(json, "include", names), parse_part(json, "exclude", names)},
             parse_part(json, "refresh", parse_refresh)};
+  take_write_options(task);
   refuse_contradictions(task);
   return task;
 }
@@ -228,6 +236,12 @@ Task parse_task(const Json& json) {
 
 WriteMode parse_write_mode(const std::string& name) {
   return task_json::parse_write(Json::object({{"mode", name}})).mode;
+}
+
+void take_write_options(Task& task) {
+  OptionReader options(task.destination.options);
+  task.write.keeps_columns = options.take_bool(task_json::keep_columns_option).value_or(false);
+  task.destination.options = options.unread();
 }
 
 std::string table_name(const Endpoint& endpoint) {

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/options.h"
 #include "columns/type.h"
+#include "task/column_choice.h"
 #include "task/file_rules.h"
 
 namespace inlet {
@@ -30,6 +31,8 @@ struct Endpoint {
   std::vector<std::string> aliases = {};
   /// For the `{Name}` placeholders in the connection's URL. They are data, and are escaped.
   Options values = {};
+  /// Set by the engine. A source may give NULL for the other columns, unless they are its key.
+  ColumnChoice needed = {};
 };
 
 enum class ReadMethod {
@@ -125,6 +128,11 @@ struct WriteSpec {
   std::vector<std::string> sequence_by = {};
   /// A column that the source has dropped is marked as inactive, and cannot come back without a refresh.
   bool marks_dropped = false;
+  /// An overwrite removes and retypes no column. Users know it as the destination's option `keepColumns`.
+  bool keeps_columns = false;
+  /// The destination is the copy of this source alone: no other task may have loaded it, its columns take the
+  /// source's wider types, and its mode and key change only by a refresh.
+  bool mirrors = false;
 
   bool merges() const { return mode == WriteMode::upsert || mode == WriteMode::scd2; }
 };
@@ -211,13 +219,16 @@ struct Task {
   bool is_invalid = false;
   /// The `Id` of the control table's row that it was made from.
   std::optional<int64_t> row = {};
-  /// Source columns to leave out, where `columns` is empty.
-  std::vector<std::string> excluded = {};
+  /// The source columns to copy, where `columns` is empty. Unlike a mapping, it outlives a dropped column.
+  ColumnChoice copied = {};
   RefreshSpec refresh = {};
 };
 
 /// Throws a config error for a name that is no mode.
 WriteMode parse_write_mode(const std::string& name);
+
+/// Moves the destination's options that are settings of WriteSpec there.
+void take_write_options(Task& task);
 
 /// "schema.table", or as much of that as the endpoint has.
 std::string table_name(const Endpoint& endpoint);

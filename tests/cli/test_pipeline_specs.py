@@ -73,8 +73,8 @@ def test_settings_are_inherited_key_by_key_and_a_table_overrides_its_schema(inle
         assert (task["write"]["mode"], task["write"]["sequence_by"]) == ("scd2", ["id"])
         assert task["refresh"]["automatic_after_hours"] == 2
         assert task["refresh"]["window"]["start_hour"] == 9
-    assert (items["exclude"], "columns" in items) == (["note"], False)
-    assert ([column["from"] for column in orders["columns"]], "exclude" in orders) == (["id", "m"], False)
+    assert (items["exclude"], "include" in items) == (["note"], False)
+    assert (orders["include"], "exclude" in orders) == (["id", "m"], False)
     assert orders["destination"]["options"] == {"property.a": "1", "property.b": "3"}
 
 

@@ -219,4 +219,17 @@ Predicate Predicate::parse(std::string_view text) {
 
 const std::string& Predicate::canonical() const { return syntax_->canonical; }
 
+std::vector<std::string> Predicate::columns() const {
+  std::vector<std::string> names;
+  for (std::vector<const predicate::Condition*> unread = {&syntax_->root}; !unread.empty();) {
+    const predicate::Condition& condition = *unread.back();
+    unread.pop_back();
+    for (const predicate::Condition& part : condition.parts) unread.push_back(&part);
+    for (const predicate::Operand* operand : {&condition.left, &condition.right}) {
+      if (operand->kind == predicate::Operand::Kind::column) names.push_back(operand->text);
+    }
+  }
+  return names;
+}
+
 }  // namespace inlet

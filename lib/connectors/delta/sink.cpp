@@ -68,7 +68,6 @@ SinkOptions parse_options(const Options& options) {
   parsed.files.target_bytes = take_positive("targetFileSize");
   if (const std::optional<int64_t> keys = take_positive("mergeKeysInMemory"))
     parsed.keys_in_memory = std::min<int64_t>(*keys, INT32_MAX);
-  parsed.keeps_columns = reader.take_bool("keepColumns").value_or(false);
   reader.finish("a Delta destination");
   return parsed;
 }

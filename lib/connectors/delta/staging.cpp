@@ -256,9 +256,8 @@ Schema columns_to_store(const Snapshot* snapshot, const LoadRequest& request, co
   return columns;
 }
 
-TableState evolve(const TableState& table, const Schema& columns, const LoadRequest& request,
-                  const SinkOptions& options) {
-  if (request.overwrite && options.keeps_columns)
+TableState evolve(const TableState& table, const Schema& columns, const LoadRequest& request) {
+  if (request.overwrite && request.keeps_columns)
     return evolve_for_refill(table, columns, request.partition_by);
   return request.overwrite ? evolve_for_overwrite(table, columns, request.partition_by)
                            : evolve_for_append(table, columns, request.partition_by, request.widens);
@@ -271,9 +270,9 @@ TableState plan_target(const Snapshot* snapshot, const LoadRequest& request, con
   if (!request.schema.empty()) table = with_properties(std::move(table), options.properties);
   if (request.overwrite) table = with_inactive_columns(std::move(table), {});
   const Schema columns = columns_to_store(snapshot, request, options);
-  if (!request.marks_dropped || columns.empty()) return evolve(table, columns, request, options);
+  if (!request.marks_dropped || columns.empty()) return evolve(table, columns, request);
   refuse_inactive_columns(table, columns);
-  table = evolve(table, columns, request, options);
+  table = evolve(table, columns, request);
   std::vector<std::string> dropped = names_of(TableSchema(table).logical);
   std::erase_if(dropped, [&](const std::string& name) { return find_field(columns, name).has_value(); });
   return with_inactive_columns(std::move(table), dropped);

@@ -15,8 +15,6 @@ struct SinkOptions {
   FileOptions files;
   Options properties;
   size_t keys_in_memory = MergeSpec::keys_in_memory_default;
-  /// An overwrite removes and retypes no column.
-  bool keeps_columns = false;
 };
 
 /// The state that was read, with the protocol and metadata that the load needs. `snapshot` is null for a new

@@ -108,6 +108,10 @@ void Target::check(const LoadRequest& request) const {
     throw Error(ErrorKind::unsupported, "partitioning by a column is not supported for files",
                 "leave --partition-by out, or load a Delta table");
   }
+  if (request.keeps_columns) {
+    throw Error(ErrorKind::config, "'keepColumns' is not an option of files",
+                "leave it out, or load a Delta table or a database");
+  }
   if (!request.schema.empty()) output.check(request.schema);
 }
 

@@ -120,6 +120,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
   }
   if (!relation.is_table()) session.expose();
   relation.identity = sql::identity_of("postgres", session.connection().database(), name, endpoint.query);
+  relation.needed = endpoint.needed;
   relation.identity.server = session.connection().server_id();
   return relation;
 }

@@ -7,6 +7,7 @@
 
 #include "connectors/postgres/session.h"
 #include "connectors/postgres/types.h"
+#include "task/column_choice.h"
 #include "task/source.h"
 
 // What the server knows about a table, view or query.
@@ -25,6 +26,8 @@ struct Relation {
   SourceIdentity identity;
   /// The columns to read, for a SELECT.
   std::string select_list = "*";
+  /// See Endpoint.
+  ColumnChoice needed = {};
 
   bool is_query() const { return kind == 'q'; }
   bool is_table() const { return kind == 'r' || kind == 'p'; }

@@ -114,9 +114,11 @@ void Scan::choose_columns(const Description& description, const std::optional<Wa
   std::vector<std::string> selected;
   layout_.key = description.key;
   for (const SourceColumn& column : description.columns) {
+    const bool is_needed =
+        relation_.needed.has(column.name) || std::ranges::count(description.key, selected.size()) > 0;
     layout_.names.push_back(column.name);
     layout_.types.push_back(column.type);
-    selected.push_back(column.type.select(column.sql));
+    selected.push_back(is_needed ? column.type.select(column.sql) : "NULL::pg_catalog.text");
   }
   if (range) {
     const sql::OrderedColumn ordered =

@@ -70,7 +70,7 @@ class Planner {
   Planner(const SinkDialect& dialect, const LoadRequest& request, const SinkOptions& options)
       : dialect_(dialect),
         request_(request),
-        redefines_(request.overwrite && options.creates_table && !options.keeps_columns) {
+        redefines_(request.overwrite && options.creates_table && !request.keeps_columns) {
     offered_ = request.schema;
     for (Field& field : history_fields(request)) offered_.push_back(std::move(field));
   }

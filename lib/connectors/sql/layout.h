@@ -13,8 +13,6 @@ struct SinkOptions {
   std::string staging_schema;
   /// See Script.
   std::string script = {};
-  /// An overwrite removes and retypes no column.
-  bool keeps_columns = false;
 };
 
 /// The columns that a load fills, and what must happen to the table first.

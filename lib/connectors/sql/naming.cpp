@@ -33,6 +33,13 @@ SourceIdentity identity_of(std::string_view scheme, std::string_view database, c
           .filter = query};
 }
 
+std::vector<std::string> names_at(const Schema& schema, const std::vector<size_t>& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const size_t column : columns) names.push_back(schema[column].name);
+  return names;
+}
+
 Error missing_table(const TableName& wanted, std::string_view database,
                     const std::vector<TableName>& tables) {
   std::vector<std::string> bare;

@@ -15,6 +15,8 @@ namespace inlet::sql {
 SourceIdentity identity_of(std::string_view scheme, std::string_view database, const TableName& name,
                            const std::string& query);
 
+std::vector<std::string> names_at(const Schema& schema, const std::vector<size_t>& columns);
+
 /// Suggests the nearest of `tables`.
 Error missing_table(const TableName& wanted, std::string_view database, const std::vector<TableName>& tables);
 

@@ -29,12 +29,7 @@ class ScanningSource final : public Source {
     return description_.schema;
   }
 
-  std::vector<std::string> fetch_key() override {
-    std::vector<std::string> names;
-    names.reserve(description_.key.size());
-    for (const size_t column : description_.key) names.push_back(description_.schema[column].name);
-    return names;
-  }
+  std::vector<std::string> fetch_key() override { return names_at(description_.schema, description_.key); }
 
   std::unique_ptr<Watermarks> watermarks(const std::string& column) override {
     return make_watermarks(session_, relation_, description_, column);

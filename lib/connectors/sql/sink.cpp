@@ -112,8 +112,7 @@ class DatabaseSink : public Sink {
 std::unique_ptr<Sink> open_database_sink(SinkDatabase database, const Endpoint& destination,
                                          OptionReader& options, const CancelToken& cancel) {
   SinkOptions own{options.take_bool("createTable").value_or(true), options.take("stagingSchema").value_or(""),
-                  options.take("preCopyScript").value_or(""),
-                  options.take_bool("keepColumns").value_or(false)};
+                  options.take("preCopyScript").value_or("")};
   options.finish("a database destination");
   if (destination.table.empty())
     throw Error(ErrorKind::config, "the destination is a database, and names no table", "give --to-table");

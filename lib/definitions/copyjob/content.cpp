@@ -156,8 +156,7 @@ void read_destination(const Node& destination, const JobSettings& job, Activity&
   // The service empties a table and leaves its definition alone; only Overwrite gives a Delta table a new
   // one.
   const bool is_overwrite = equals_ignoring_case(behavior.text(), "Overwrite");
-  if (is_overwrite ? job.destination.is_database() : job.truncates_first)
-    task.destination.options["keepColumns"] = "true";
+  task.write.keeps_columns = is_overwrite ? job.destination.is_database() : job.truncates_first;
   if (is_overwrite && task.read.method != ReadMethod::full)
     behavior.warn("each run that finds new rows replaces the whole table by just those rows");
   read_table_settings(destination, job, activity);

@@ -31,7 +31,7 @@ void apply_settings(const TableSettings& settings, Task& task) {
   if (task.write.merges()) {
     task.write.keys = settings.primary_keys;
     task.write.sequence_by = settings.sequence_by;
-    if (settings.sequence_by.empty() && has_cursor && copies_column(settings, task.read.column))
+    if (settings.sequence_by.empty() && has_cursor && settings.columns.has(task.read.column))
       task.write.sequence_by = {task.read.column};
   } else if (has_cursor) {
     task.read.key = settings.primary_keys;
@@ -39,13 +39,13 @@ void apply_settings(const TableSettings& settings, Task& task) {
   task.read.filter = settings.row_filter;
   task.read.deleted_when = settings.deletion_condition;
   if (has_cursor) task.read.key_sync_seconds = settings.hard_deletion_seconds;
-  for (const std::string& column : settings.include_columns)
-    task.columns.push_back({column, "", std::nullopt});
-  task.excluded = settings.exclude_columns;
+  task.copied = settings.columns;
   for (const auto& [key, value] : settings.table_properties)
     task.destination.options["property." + key] = value;
-  if (settings.refreshes_itself && task.read.method != ReadMethod::full)
+  if (settings.refreshes_itself && task.read.method != ReadMethod::full) {
     task.refresh.automatic_after_hours = settings.refresh_after_hours;
+    task.refresh.discards_history = settings.scd == Scd::type_2;
+  }
 }
 
 class SpecCompiler {
@@ -172,6 +172,7 @@ class SpecCompiler {
       task.read = {ReadMethod::watermark, cursor};
     }
     task.write.timestamp_ntz = false;
+    task.write.mirrors = true;
     task.write.marks_dropped = task.read.method != ReadMethod::full;
     add(object, std::move(task));
   }

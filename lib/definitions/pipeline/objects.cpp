@@ -102,6 +102,10 @@ class ObjectReader {
     } else if (!object.settings.deletion_condition.empty()) {
       node.error(
           "'deletion_condition' needs 'cursor_columns'; without one, leave rows out with 'row_filter'");
+    } else if (object.settings.scd == Scd::append_only) {
+      node.error(
+          "APPEND_ONLY needs 'cursor_columns' to tell the new rows; without one, SCD_TYPE_1 replaces all "
+          "rows");
     } else if (object.settings.scd == Scd::type_2) {
       node.warn("with no 'cursor_columns', each update reads the whole table, and misses deleted rows");
     } else {
@@ -125,6 +129,9 @@ class ObjectReader {
 
   void add(const Node& node, Object object) {
     check_settings(node, object.settings);
+    if (object.settings.scd == Scd::type_2 && object.settings.refreshes_itself)
+      node.warn(
+          "under 'auto_full_refresh_policy', a refresh that nobody asked for may throw away this history");
     const std::string destination = to_string(object.destination);
     if (!object.destination.table.empty() && !destinations_.insert(destination).second)
       node.error(

@@ -23,9 +23,6 @@ Task read_autoload(const Node& object);
 /// The destination of a source table that is given none.
 std::string default_table_name(const std::string& source);
 
-bool lists_name(const std::vector<std::string>& names, std::string_view name);
-/// Whether the settings let a source's column through.
-bool copies_column(const TableSettings& settings, const std::string& column);
 /// Whether two sources lie in one schema. A catalog that is left out is the same as any.
 bool share_schema(const TablePath& a, const TablePath& b);
 

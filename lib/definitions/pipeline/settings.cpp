@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.h"
 #include "definitions/pipeline/objects.h"
 #include "definitions/pipeline/values.h"
@@ -15,13 +13,13 @@ void override_names(const Node& node, std::vector<std::string>& names) {
 void read_column_choice(const Node& configuration, TableSettings& settings) {
   const Node include = configuration["include_columns"];
   const Node exclude = configuration["exclude_columns"];
-  override_names(include, settings.include_columns);
-  override_names(exclude, settings.exclude_columns);
-  const bool includes = include.exists() && !settings.include_columns.empty();
-  const bool excludes = exclude.exists() && !settings.exclude_columns.empty();
+  override_names(include, settings.columns.only);
+  override_names(exclude, settings.columns.except);
+  const bool includes = include.exists() && !settings.columns.only.empty();
+  const bool excludes = exclude.exists() && !settings.columns.except.empty();
   if (includes && excludes) exclude.error("'exclude_columns' cannot be combined with 'include_columns'");
-  if (includes) settings.exclude_columns.clear();
-  if (excludes) settings.include_columns.clear();
+  if (includes) settings.columns.except.clear();
+  if (excludes) settings.columns.only.clear();
 }
 
 /// False, with a warning, if the key is there but the pipeline is not query-based.
@@ -74,15 +72,6 @@ void check_unhonoured_settings(const Node& configuration) {
 
 }  // namespace
 
-bool lists_name(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::any_of(names, [&](const std::string& one) { return equals_ignoring_case(one, name); });
-}
-
-bool copies_column(const TableSettings& settings, const std::string& column) {
-  return !lists_name(settings.exclude_columns, column) &&
-         (settings.include_columns.empty() || lists_name(settings.include_columns, column));
-}
-
 TableSettings read_settings(const Node& configuration, TableSettings parent, Method method) {
   TableSettings settings = std::move(parent);
   const std::string scd = configuration["scd_type"].one_of({"SCD_TYPE_1", "SCD_TYPE_2", "APPEND_ONLY"});
@@ -111,7 +100,7 @@ void read_loose_settings(const Node& object, TableSettings& settings, Method met
 void check_settings(const Node& object, const TableSettings& settings) {
   const auto require_copied = [&](const std::vector<std::string>& columns, std::string_view key) {
     for (const std::string& column : columns) {
-      if (!copies_column(settings, column))
+      if (!settings.columns.has(column))
         object.error(fmt::format("{} is in {}, so it cannot be left out", quote(column), quote(key)));
     }
   };

@@ -17,8 +17,7 @@ struct TableSettings {
   Scd scd = Scd::type_1;
   std::vector<std::string> primary_keys = {};
   std::vector<std::string> sequence_by = {};
-  std::vector<std::string> include_columns = {};
-  std::vector<std::string> exclude_columns = {};
+  ColumnChoice columns = {};
   std::string row_filter = {};
   Options table_properties = {};
   bool refreshes_itself = false;

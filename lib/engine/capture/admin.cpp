@@ -61,6 +61,7 @@ class Releaser {
       // Any table may have founded a stream that no position names, if its first load failed or it was
       // removed.
       if (id.empty()) id = new_stream_id(found.task->read.capture, found.table.id);
+      going_seats_.push_back(found.table.membership.seat);
       streams[id].going.push_back(std::move(found));
     }
     for (const size_t task : group.left_out) {
@@ -123,6 +124,10 @@ class Releaser {
       for (const FoundTable& found : *tables) roster.merge(Roster(found.table.membership.roster));
     }
     for (const FoundTable& found : parting.going) roster.give_up(found.table.membership.seat);
+    // A table whose first load failed has a seat, and no position that says where.
+    for (const std::string& seat : going_seats_) {
+      if (roster.behind_since().contains(seat)) roster.give_up(seat);
+    }
     const CaptureSpec& spec = first.task->read.capture;
     const std::unique_ptr<ChangeStream> stream =
         open_change_stream(database_of(first.table.captured), stream_name(spec, id), cancel_);
@@ -163,6 +168,7 @@ class Releaser {
   const Connections& connections_;
   const CancelToken& cancel_;
   const RecallSource& recall_;
+  std::vector<std::string> going_seats_;
 };
 
 /// Throws a gap error if the table cannot go on from what is staged.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/time.h"
+#include "connectors/connector.h"
 #include "engine/capture/session.h"
 
 namespace inlet::capture {
@@ -115,10 +116,30 @@ class GroupRun {
     } else if (member.is_left_out() && table.membership.stream.empty()) {
       return;
     } else if (id.empty()) {
-      id = spec.slot.empty() && !sessions_.empty() ? sessions_.begin()->first : new_stream_id(spec, table.id);
+      id = spec.slot.empty() && !sessions_.empty() ? sessions_.begin()->first : choose_stream(member);
     }
     Session& session = sessions_.try_emplace(id, id, member, setting_, cancel_).first->second;
     if (id == table.membership.stream) session.hear(member);
+  }
+
+  /// A stream that one of the tables has founded before, and that no position names any more, would make the
+  /// source keep its log for ever. So it is taken again.
+  std::string choose_stream(const Member& first) const {
+    const CaptureSpec& spec = first.task().read.capture;
+    std::string fresh = new_stream_id(spec, first.table()->id);
+    if (!spec.slot.empty() || members_.size() == 1) return fresh;
+    try {
+      const std::vector<std::string> kept =
+          open_change_stream(database_of(first.table()->captured), stream_name(spec, fresh), cancel_)
+              ->fetch_kept_streams();
+      for (const Member& member : members_) {
+        if (member.table() == nullptr) continue;
+        if (std::string id = new_stream_id(spec, member.table()->id); std::ranges::count(kept, id) > 0)
+          return id;
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the session meets it too, and reports it
+    }
+    return fresh;
   }
 
   std::deque<Member>& members_;

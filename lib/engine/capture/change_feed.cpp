@@ -239,8 +239,7 @@ Fed load_changes(const Task& task, Table& table, const Spool& spool, const Json&
                  const LoadEnvironment& environment, TaskProgress& progress) {
   Task loaded = task_to_load(task);
   // The source's truncation leaves its table's definition alone, and so does ours.
-  if (task.write.merges() && !OptionReader(task.destination.options).take("keepColumns"))
-    loaded.destination.options["keepColumns"] = "true";
+  loaded.write.keeps_columns |= task.write.merges();
   Delivery delivery{task, table, spool, roster, stream};
   SegmentFeed feed(delivery);
   TaskReport report = load_fed(loaded, feed, environment, progress);

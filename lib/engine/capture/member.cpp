@@ -137,7 +137,7 @@ void Member::decide(const OpenTask& open, const DestinationState& destination) {
                              table_->request->discards_history || task_.refresh.discards_history);
     open.require_sole_writer();
   } else if (choose_capture_start(open, destination, takeover_, unheard).from == Start::From::position) {
-    require_same_filter(task_, destination);
+    require_same_definition(task_, destination);
     require_same_source();
     mark_ = table_->standing->mark;
     is_current_ = false;

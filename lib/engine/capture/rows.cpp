@@ -98,6 +98,7 @@ Task task_to_load(const Task& task) {
   Task loaded = task;
   if (offers_start(task) && !task.columns.empty())
     loaded.columns.push_back({task.write.history.start, "", {}});
+  if (offers_start(task)) loaded.copied.add(task.write.history.start);
   // The stream's other tables go on while this one waits to be tried again.
   loaded.policy.retries = 0;
   return loaded;

@@ -331,6 +331,7 @@ void Session::detach_expired(const Members& members) {
              other->table()->identity.object == table->identity.object;
     });
     if (!is_needed) stream_.use([&](ChangeStream& stream) { stream.detach(table->captured); });
+    if (table->standing->is_detached) continue;
     warn_once(members, fmt::format("{} has been behind for too long, so it is detached and needs a refresh",
                                    quote(table->identity.name)));
   }

@@ -40,7 +40,7 @@ bool is_captured(const Task& task, const Connections& connections) {
 }
 
 CapturedTable captured_table(const Task& task, const Connections& connections) {
-  return {connections.resolve(task.source), source_key_of(task), !task.write.merges()};
+  return {resolve_source(task, connections), source_key_of(task), !task.write.merges()};
 }
 
 Endpoint database_of(const CapturedTable& table) {

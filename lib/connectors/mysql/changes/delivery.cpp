@@ -55,7 +55,7 @@ bool Delivery::take_statement(const Statement& statement, const Stamp& stamp) {
   bool changes = false;
   attempt([&] {
     Layout altered = layout_;
-    const Effect effect = apply_statement(statement, altered);
+    const Effect effect = apply_statement(statement, altered, follower_.table().source.needed);
     if (effect == Effect::unknown) {
       findings().warn(
           "a change in another database was logged as a statement; refresh the table if a trigger or a view "

@@ -18,7 +18,8 @@ bool has_phrase(Words words, std::initializer_list<std::string_view> phrase) {
 
 class StatementReader {
  public:
-  StatementReader(const Statement& statement, Layout& layout) : statement_(statement), layout_(layout) {}
+  StatementReader(const Statement& statement, Layout& layout, const ColumnChoice& needed)
+      : statement_(statement), layout_(layout), needed_(needed) {}
 
   Effect read(Words words) {
     if (words.take({"set", "statement"})) {
@@ -193,8 +194,9 @@ class StatementReader {
     const auto has_name = [&](const std::string& name) { return equals_ignoring_case(name, column.name); };
     if (layout_.find(column.name) != nullptr || std::ranges::any_of(layout_.dropped, has_name))
       throw gap_error(fmt::format("column {} was dropped and added again", quote(column.name)));
-    if (definition.has_default || definition.is_generated || definition.may_be_required ||
-        column.is_required || column.counts) {
+    const bool is_filled =
+        definition.has_default || definition.may_be_required || column.is_required || column.counts;
+    if (definition.is_generated || (is_filled && needed_.has(column.name))) {
       throw gap_error(fmt::format("column {} was added with {}, which the log lacks for the older rows",
                                   quote(column.name),
                                   definition.is_generated ? "computed values" : "a default, or not as NULL"));
@@ -222,7 +224,8 @@ class StatementReader {
       throw gap_error(fmt::format("column {} was renamed to {}", quote(before->name), quote(after.name)));
     after.name = before->name;
     after.is_required |= definition.may_be_required && !before->is_required;
-    if (definition.is_generated || !keeps_values(*before, after, statement_.is_strict)) {
+    if (definition.is_generated ||
+        (needed_.has(after.name) && !keeps_values(*before, after, statement_.is_strict))) {
       throw gap_error(fmt::format("column {} was redefined from {} to {}, which may have changed its values",
                                   quote(after.name), quote(before->type), quote(after.type)));
     }
@@ -256,12 +259,13 @@ class StatementReader {
 
   const Statement& statement_;
   Layout& layout_;
+  const ColumnChoice& needed_;
 };
 
 }  // namespace
 
-Effect apply_statement(const Statement& statement, Layout& layout) {
-  return StatementReader(statement, layout).read(Words(statement.tokens));
+Effect apply_statement(const Statement& statement, Layout& layout, const ColumnChoice& needed) {
+  return StatementReader(statement, layout, needed).read(Words(statement.tokens));
 }
 
 }  // namespace inlet::mysql::binlog

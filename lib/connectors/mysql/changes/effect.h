@@ -2,6 +2,7 @@
 
 #include "connectors/mysql/changes/layout.h"
 #include "connectors/mysql/changes/statement.h"
+#include "task/column_choice.h"
 
 namespace inlet::mysql::binlog {
 
@@ -13,8 +14,8 @@ enum class Effect {
   unknown,
 };
 
-/// Also makes the layout follow the statement. Throws a gap error if rows may have changed in a way that the
-/// log does not show.
-Effect apply_statement(const Statement& statement, Layout& layout);
+/// Also makes the layout follow the statement. Throws a gap error if rows, in their `needed` columns, may
+/// have changed in a way that the log does not show.
+Effect apply_statement(const Statement& statement, Layout& layout, const ColumnChoice& needed = {});
 
 }  // namespace inlet::mysql::binlog

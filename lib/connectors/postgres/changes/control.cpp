@@ -54,6 +54,15 @@ std::optional<SlotFacts> StreamControl::fetch_slot() {
                    parse_lsn(slot.text(0, 3)), parse_lsn(slot.text(0, 4))};
 }
 
+std::vector<std::string> StreamControl::fetch_own_streams() {
+  const Result slots = query(
+      "SELECT substr(slot_name, length('inlet_') + 1) FROM pg_replication_slots"
+      " WHERE starts_with(slot_name, 'inlet_') AND database = current_database() AND NOT temporary");
+  std::vector<std::string> ids(slots.rows());
+  for (size_t row = 0; row < ids.size(); ++row) ids[row] = slots.text(row, 0);
+  return ids;
+}
+
 Lsn StreamControl::fetch_end() {
   const Result ends = query("SELECT pg_current_wal_insert_lsn(), pg_current_wal_flush_lsn()");
   const Lsn written = parse_lsn(ends.text(0, 0));

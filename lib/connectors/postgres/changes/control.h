@@ -67,6 +67,8 @@ class StreamControl {
   int server_version();
 
   std::optional<SlotFacts> fetch_slot();
+  /// As ChangeStream::fetch_kept_streams.
+  std::vector<std::string> fetch_own_streams();
   /// As ChangeStream::fetch_end. Decoding reaches it without any further write.
   Lsn fetch_end();
   /// A commit is in the log, and so in the stream, a moment before other sessions see it.

@@ -6,6 +6,7 @@
 #include "connectors/postgres/changes/checks.h"
 #include "connectors/postgres/changes/table_layout.h"
 #include "connectors/postgres/scan.h"
+#include "connectors/sql/naming.h"
 #include "connectors/sql/statement.h"
 
 namespace inlet::postgres {
@@ -45,10 +46,7 @@ class SlotSnapshot final : public TableSnapshot, public Source {
   }
 
   std::vector<std::string> fetch_key() override {
-    std::vector<std::string> names;
-    names.reserve(description_.key.size());
-    for (const size_t column : description_.key) names.push_back(description_.schema[column].name);
-    return names;
+    return sql::names_at(description_.schema, description_.key);
   }
 
   ScanPlan plan(const ScanRequest& request) override {

@@ -40,6 +40,8 @@ class SlotStream final : public ChangeStream {
     drop_slot_and_publications(control_);
   }
 
+  std::vector<std::string> fetch_kept_streams() override { return control_.fetch_own_streams(); }
+
   std::unique_ptr<TableSnapshot> open_snapshot(const CapturedTable& table) override {
     return open_slot_snapshot(table, control_, exports_);
   }

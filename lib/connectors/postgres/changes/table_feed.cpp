@@ -89,6 +89,8 @@ void TableFeed::bind(Oid part, const std::vector<LoggedColumn>& columns) {
       if (layout_.has_ghosts() || place_of(seen_.facts.generated, logged.name) != npos) continue;
       throw gap_error(fmt::format("the column {} has been renamed", quote(logged.name)));
     }
+    if (!follower_.table().source.needed.has(columns_[place].name) && std::ranges::count(key_, place) == 0)
+      continue;
     const ColumnFacts& column = told_columns_[place];
     if ((logged.type != column.type || logged.modifier != column.modifier) &&
         !reads_as(resolve_columns(control_, {{0, logged.name, logged.type, logged.modifier}})[0],

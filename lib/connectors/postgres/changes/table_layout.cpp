@@ -94,8 +94,8 @@ std::vector<Oid> TableLayout::leaves() const {
 void TableLayout::advance(const CapturedTable& table, const TableFacts& facts, StreamControl& control) {
   require_same_table(facts);
   require_same_parts(table, facts, control);
-  advance_old_columns(facts, control);
-  add_new_columns(facts);
+  advance_old_columns(table.source.needed, facts, control);
+  add_new_columns(table.source.needed, facts);
   if (table.key.empty() && !table.appends && facts.primary_key != primary_key_)
     throw gap_error("the table's primary key has changed");
   remember_table(facts);
@@ -147,7 +147,8 @@ bool TableLayout::is_rewritten(const TableFacts& facts) const {
   });
 }
 
-void TableLayout::advance_old_columns(const TableFacts& facts, StreamControl& control) {
+void TableLayout::advance_old_columns(const ColumnChoice& needed, const TableFacts& facts,
+                                      StreamControl& control) {
   const std::vector<std::string> old_names = distinct_names_of(columns_);
   const std::vector<std::string> new_names = distinct_names_of(facts.columns);
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -156,21 +157,25 @@ void TableLayout::advance_old_columns(const TableFacts& facts, StreamControl& co
     if (now == nullptr) continue;
     if (now->name != column.name || new_names[now - facts.columns.data()] != old_names[i])
       throw column_gap(column, "has been renamed to " + quote(new_names[now - facts.columns.data()]));
-    if (now->type != column.type || now->modifier != column.modifier) {
-      const std::vector<SourceColumn> types = resolve_columns(control, {column, *now});
-      if (is_rewritten(facts) || !reads_as(types[0], types[1]))
-        throw column_gap(column, "has changed its type");
-    }
-    if (!now->labels.starts_with(column.labels))
-      throw column_gap(column, "has an enum whose label was renamed");
-    // ALTER TYPE with USING may give every row another value of the same type.
-    if (now->altered_by != column.altered_by && is_rewritten(facts))
-      throw column_gap(column, "has been altered and the table rewritten");
+    if (needed.has(old_names[i])) require_same_values(column, *now, facts, control);
     column = *now;
   }
 }
 
-void TableLayout::add_new_columns(const TableFacts& facts) {
+void TableLayout::require_same_values(const ColumnFacts& column, const ColumnFacts& now,
+                                      const TableFacts& facts, StreamControl& control) const {
+  if (now.type != column.type || now.modifier != column.modifier) {
+    const std::vector<SourceColumn> types = resolve_columns(control, {column, now});
+    if (is_rewritten(facts) || !reads_as(types[0], types[1]))
+      throw column_gap(column, "has changed its type");
+  }
+  if (!now.labels.starts_with(column.labels)) throw column_gap(column, "has an enum whose label was renamed");
+  // ALTER TYPE with USING may give every row another value of the same type.
+  if (now.altered_by != column.altered_by && is_rewritten(facts))
+    throw column_gap(column, "has been altered and the table rewritten");
+}
+
+void TableLayout::add_new_columns(const ColumnChoice& needed, const TableFacts& facts) {
   for (int number = last_column_ + 1; number <= facts.last_column; ++number)
     has_ghosts_ |= column_numbered(facts.columns, number) == nullptr &&
                    column_numbered(facts.generated, number) == nullptr;
@@ -180,9 +185,10 @@ void TableLayout::add_new_columns(const TableFacts& facts) {
     const auto is_backfilled = [&](const PartFacts& part) {
       return std::ranges::count(part.backfilled, column.name) > 0;
     };
-    if (std::ranges::any_of(facts.parts, is_backfilled))
+    const bool is_needed = needed.has(distinct_names_of(facts.columns)[&column - facts.columns.data()]);
+    if (is_needed && std::ranges::any_of(facts.parts, is_backfilled))
       throw column_gap(column, "has been added with a default, which older rows show");
-    if (is_rewritten(facts)) throw column_gap(column, "has been added and the table rewritten");
+    if (is_needed && is_rewritten(facts)) throw column_gap(column, "has been added and the table rewritten");
     // The log names columns, and does not number them.
     if (has_ghosts_)
       throw column_gap(column, "has been added, and cannot be told from one that was added and dropped");

@@ -41,8 +41,10 @@ class TableLayout {
   void require_same_table(const TableFacts& facts) const;
   void require_same_parts(const CapturedTable& table, const TableFacts& facts, StreamControl& control) const;
   bool is_rewritten(const TableFacts& facts) const;
-  void advance_old_columns(const TableFacts& facts, StreamControl& control);
-  void add_new_columns(const TableFacts& facts);
+  void advance_old_columns(const ColumnChoice& needed, const TableFacts& facts, StreamControl& control);
+  void add_new_columns(const ColumnChoice& needed, const TableFacts& facts);
+  void require_same_values(const ColumnFacts& column, const ColumnFacts& now, const TableFacts& facts,
+                           StreamControl& control) const;
   void remember_table(const TableFacts& facts);
 
   std::string server_;
