@@ -223,7 +223,8 @@ def test_one_transaction_with_more_unchanged_values_than_are_held_at_once(captur
         update t set c1 = md5(c1) || c1 where id % 100 = i % 40;
         update t set n = i where id = 28 and i < 9 or id = 29 and i > 390 or id = 30 and i % 50 = 0;
         end loop; end $$""")
-    assert capture.load()["t"]["rows_read"] > 20_000
+    # The removal of each old key counts, and a row that a later change supersedes does not.
+    assert capture.load()["t"]["rows_read"] > 400 * 27
     capture.assert_equal("t")
     assert capture.commits("t") == 2
 
