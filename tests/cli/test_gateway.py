@@ -379,3 +379,14 @@ def test_the_gateways_of_the_samples_run(inlet, postgres, pipelines, samples):
         assert pipelines.state(update, name) == "RUNNING"
         pipelines("stop", name)
     assert inlet("run", "shop_ap").json["rows_written"] == 1
+
+
+def test_columns_that_are_not_copied_are_not_staged_and_may_change(shop):
+    shop.create("t")
+    shop.ingest(table("t", include_columns=["id", "v"]))
+    shop.pipelines.start("gateway")
+    # Were it read, this date would make a bad row.
+    shop.sql("alter table t add day date default '0100-01-01 BC'")
+    shop.stage("insert into t values (3, 3)")
+    shop.run()
+    assert_same_rows(shop.rows("t"), shop.source.rows("select id, v from t"))

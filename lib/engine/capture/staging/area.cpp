@@ -26,6 +26,8 @@ Json track_to_json(const Track& track) {
                        {"schema", source.schema},
                        {"table", source.table},
                        {"options", options},
+                       {"only", source.needed.only},
+                       {"except", source.needed.except},
                        {"key", track.table.key},
                        {"appends", track.table.appends},
                        {"position", track.mark.position},
@@ -36,7 +38,8 @@ Track track_from_json(const Json& json) {
   Endpoint source{.location = "",
                   .schema = json["schema"].as_string(),
                   .table = json["table"].as_string(),
-                  .database = json["database"].as_string()};
+                  .database = json["database"].as_string(),
+                  .needed = {json["only"].as_strings(), json["except"].as_strings()}};
   for (const auto& [name, value] : json["options"].members()) source.options[name] = value.as_string();
   return {json["seat"].as_string(),
           {source, json["key"].as_strings(), json["appends"].as_bool()},
