@@ -10,6 +10,10 @@ import pytest
 from servers import mysql as mysql_servers
 from servers.postgres import Server, find_programs
 from servers.sqlserver.server import Server as SqlServerDouble
+from servers.stores.adls import AdlsDouble
+from servers.stores.emulators import Azurite, Minio
+from servers.stores.google import GoogleDouble
+from support.buckets import behind_proxy, connect, real_bucket
 from support.environment import EXECUTABLE, SAMPLES, leave_the_clouds, unavailable
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
@@ -76,7 +80,7 @@ def mariadb_server():
 
 @pytest.fixture(scope="session")
 def mysql_server():
-    yield from _serve_mysql(mysql_servers.find_mysql() or unavailable("MySQL (scripts/setup-mysql)"))
+    yield from _serve_mysql(mysql_servers.find_mysql() or unavailable("MySQL (scripts/setup-conda mysql)"))
 
 
 @pytest.fixture
@@ -113,6 +117,77 @@ def sqlserver(sqlserver_master):
     """An empty database on SQL Server's double, or on a real one; see support.sqlserver."""
     with ExitStack() as cleanup:
         yield sqlserver_master.create(cleanup)
+
+
+def _serve_store(kind, setup, tmp_path_factory):
+    if not kind.program.exists():
+        unavailable(f"{kind.__name__} ({setup})")
+    with kind(tmp_path_factory.mktemp(kind.__name__)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    yield from _serve_store(Minio, "scripts/setup-conda minio", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def azurite_server(tmp_path_factory):
+    yield from _serve_store(Azurite, "scripts/setup-azurite", tmp_path_factory)
+
+
+def _fresh_bucket(request, inlet, variable, server):
+    name = f"test{next(_database_numbers)}"
+    bucket = real_bucket(variable) or request.getfixturevalue(server).create_bucket(name)
+    yield connect(inlet, bucket)
+    if bucket.prefix:
+        bucket.clear()
+
+
+def _double_bucket(inlet, double):
+    with double:
+        yield connect(inlet, double.bucket)
+    assert not double.complaints
+
+
+@pytest.fixture
+def s3(request, inlet):
+    """An empty bucket on MinIO, which `inlet` can reach; see servers.stores.buckets.Bucket."""
+    yield from _fresh_bucket(request, inlet, "INLET_TEST_S3", "minio_server")
+
+
+@pytest.fixture
+def azure(request, inlet):
+    """The same on Azurite."""
+    yield from _fresh_bucket(request, inlet, "INLET_TEST_AZURE", "azurite_server")
+
+
+@pytest.fixture
+def gcs(request, inlet):
+    """The same on a double of Google Cloud Storage."""
+    if real_bucket("INLET_TEST_GCS"):
+        yield from _fresh_bucket(request, inlet, "INLET_TEST_GCS", None)
+    else:
+        yield from _double_bucket(inlet, GoogleDouble())
+
+
+@pytest.fixture
+def adls(inlet):
+    """The same on a double of ADLS Gen2."""
+    yield from _double_bucket(inlet, AdlsDouble())
+
+
+@pytest.fixture(params=["s3", "azure", "gcs", "adls"])
+def bucket(request):
+    """Each of those in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def proxy(inlet, bucket):
+    """Stands between `inlet` and `bucket`; see servers.stores.proxy."""
+    with behind_proxy(inlet, bucket) as server:
+        yield server
 
 
 @pytest.fixture

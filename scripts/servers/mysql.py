@@ -23,7 +23,7 @@ def find_mariadb() -> Path | None:
 
 
 def find_mysql() -> Path | None:
-    """The server that scripts/setup-mysql installs."""
+    """The server that scripts/setup-conda mysql installs."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     program = cache / "inlet/mysql/bin/mysqld"
     return program if program.exists() else None
