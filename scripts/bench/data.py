@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import duckdb
 import psycopg
@@ -19,6 +20,11 @@ from bench.checksum import Checksum
 from bench.tables import Table
 from servers import mysql
 from servers.postgres import HOST, SUPERUSER, Server
+from servers.stores.buckets import Bucket
+from servers.stores.emulators import Minio
+from servers.stores.proxy import Proxy
+
+DELAY_SECONDS = 0.03
 
 # The defaults, except that loading writes no WAL and nothing wakes up during a timing.
 _SETTINGS = {"wal_level": "minimal", "max_wal_senders": "0", "autovacuum": "off"}
@@ -48,6 +54,22 @@ class Data:
         """For change capture. It is started when it is first needed, and nothing of it is kept."""
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="logical-", dir=self.folder))
         return self._cleanup.enter_context(Server(Path(folder), _LOGICAL_SETTINGS))
+
+    @cached_property
+    def bucket(self) -> Bucket:
+        """On a MinIO server in memory-backed storage, which is started when it is first needed."""
+        if not Minio.program.exists():
+            raise SystemExit("error: MinIO is not installed; run scripts/setup-conda minio")
+        folder = self._cleanup.enter_context(
+            tempfile.TemporaryDirectory(prefix="inlet-minio-", dir="/dev/shm")
+        )
+        return self._cleanup.enter_context(Minio(Path(folder))).create_bucket("bench")
+
+    @cached_property
+    def distant_bucket(self) -> Bucket:
+        """The same, with DELAY_SECONDS added to every request."""
+        proxy = Proxy(urlsplit(self.bucket.endpoint).port or 0, DELAY_SECONDS)
+        return self.bucket.at_port(self._cleanup.enter_context(proxy).port)
 
     def csv(self, table: Table, scale: float) -> Path:
         path = self.folder / _database(scale) / f"{table.name}.{table.extension}"

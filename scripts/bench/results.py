@@ -49,7 +49,7 @@ class Target:
     judge: Callable[[Results, str], Verdict]  # given the workload's name; may raise NotMeasured
 
 
-def _find(results: Results, workload: str, tool: str = "inlet") -> Result:
+def find_result(results: Results, workload: str, tool: str = "inlet") -> Result:
     result = results.get(workload, {}).get(tool)
     if result is None or result.failure:
         raise NotMeasured
@@ -64,7 +64,7 @@ def _known(value: int | None) -> int:
 
 def time_within(limit: float, baseline: Tool) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        ratio = _find(results, workload).seconds / _find(results, workload, baseline.name).seconds
+        ratio = find_result(results, workload).seconds / find_result(results, workload, baseline.name).seconds
         return Verdict(f"{ratio:.2f} times", ratio <= limit)
 
     return Target(f"at most {limit:g} times as long as {baseline.title}", judge)
@@ -76,7 +76,7 @@ def faster_than(title: str, peers: list[Tool], factor: float = 1) -> Target:
         if not ran:
             raise NotMeasured
         best = min(ran, key=lambda result: result.seconds)
-        ratio = best.seconds / _find(results, workload).seconds
+        ratio = best.seconds / find_result(results, workload).seconds
         partial = f" ({len(ran)} of {len(peers)} peers ran)" if len(ran) < len(peers) else ""
         return Verdict(f"{ratio:.2f} times as fast as {best.tool.title}{partial}", ratio >= factor)
 
@@ -85,7 +85,7 @@ def faster_than(title: str, peers: list[Tool], factor: float = 1) -> Target:
 
 def memory_within(limit_mib: int) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        mib = _known(_find(results, workload).peak_bytes) / MIB
+        mib = _known(find_result(results, workload).peak_bytes) / MIB
         return Verdict(f"{mib:.0f} MiB", mib <= limit_mib)
 
     return Target(f"peak memory at most {limit_mib} MiB", judge)
@@ -93,7 +93,9 @@ def memory_within(limit_mib: int) -> Target:
 
 def memory_growth_within(limit: float, smaller_workload: str) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        large, small = (_known(_find(results, name).peak_bytes) for name in (workload, smaller_workload))
+        large, small = (
+            _known(find_result(results, name).peak_bytes) for name in (workload, smaller_workload)
+        )
         return Verdict(f"{large / small:.2f} times", large / small <= limit)
 
     return Target(f"peak memory at most {limit:g} times that of {smaller_workload}", judge)
@@ -101,7 +103,7 @@ def memory_growth_within(limit: float, smaller_workload: str) -> Target:
 
 def time_growth_within(limit: float, smaller_workload: str) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        ratio = _find(results, workload).seconds / _find(results, smaller_workload).seconds
+        ratio = find_result(results, workload).seconds / find_result(results, smaller_workload).seconds
         return Verdict(f"{ratio:.2f} times", ratio <= limit)
 
     return Target(f"at most {limit:g} times as long as {smaller_workload}", judge)
@@ -109,7 +111,7 @@ def time_growth_within(limit: float, smaller_workload: str) -> Target:
 
 def files_within(limit: int) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        files = _known(_find(results, workload).output_files)
+        files = _known(find_result(results, workload).output_files)
         return Verdict(f"{files} files", files <= limit)
 
     return Target(f"at most {limit} data files", judge)
@@ -117,7 +119,9 @@ def files_within(limit: int) -> Target:
 
 def size_within(limit: float) -> Target:
     def judge(results: Results, workload: str) -> Verdict:
-        ours, theirs = (_known(_find(results, workload, tool).output_bytes) for tool in ("inlet", "duckdb"))
+        ours, theirs = (
+            _known(find_result(results, workload, tool).output_bytes) for tool in ("inlet", "duckdb")
+        )
         return Verdict(f"{ours / theirs:.2f} times", ours / theirs <= limit)
 
     return Target(f"files at most {limit:g} times the size of DuckDB's", judge)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import arrivals, changes, checksum, copies, upserts
+from bench import arrivals, changes, checksum, copies, stores, upserts
 from bench.data import Data, progress
 from bench.measure import measure
 from bench.results import Result
@@ -63,6 +63,8 @@ def _run_load(workload: Workload, job: Job, result: Result) -> None:
     job.folder.mkdir()
     if workload.merges:
         upserts.copy_table(job)
+    if job.is_in_store:
+        job.data.bucket.clear(f"{stores.OUTPUT}/")
     sample = measure(result.tool.commands(job), job, memory=True, sync=workload.on_disk)
     progress(f"{workload.name}: {result.tool.name} took {sample.seconds:.2f} s")
     if not result.samples and workload.merges:
@@ -125,6 +127,8 @@ def _files_and_commits(table: Path) -> set[Path]:
 def _check_output(job: Job, result: Result) -> None:
     if result.tool.writes is None:
         return
+    if job.is_in_store:
+        job.data.bucket.download(stores.OUTPUT, job.output)
     files = checksum.data_files(job.output)
     result.output_files = len(files)
     result.output_bytes = sum(file.stat().st_size for file in files)

@@ -11,6 +11,7 @@ from bench.environments import SCRIPTS, environment, is_isolated, pinned_version
 from bench.tables import Table
 from servers import mysql
 from servers.postgres import HOST, PASSWORD, SUPERUSER
+from servers.stores.buckets import Bucket
 
 EXECUTABLE = Path(os.environ.get("INLET_BIN", SCRIPTS.parent / "build/release/inlet")).absolute()
 
@@ -46,6 +47,18 @@ class Job:
         return self.source.startswith("mysql:")
 
     @property
+    def is_in_store(self) -> bool:
+        return self.source.startswith("s3:")
+
+    @property
+    def is_distant(self) -> bool:
+        return self.is_in_store and self.source.endswith("/distant")
+
+    @property
+    def bucket(self) -> Bucket:
+        return self.data.distant_bucket if self.is_distant else self.data.bucket
+
+    @property
     def database(self) -> str:
         return self.source.rpartition("/")[2]
 
@@ -76,6 +89,8 @@ class Job:
             # Its own Parquet writer. The default one downloads DuckDB and an extension as it runs.
             "SLING_DUCKDB_COMPUTE": "false",
             "RUNTIME__DLTHUB_TELEMETRY": "false",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            **(self.bucket.variables if self.is_in_store else {}),
         }
 
 

@@ -12,6 +12,7 @@ from bench import (
     many_tables,
     small_files,
     sqlserver,
+    stores,
     tools,
     upserts,
 )
@@ -284,6 +285,24 @@ _MANY_TABLES_TEN_TIMES = replace(
     targets=[time_growth_within(12, _MANY_TABLES.name), memory_within(300)],
 )
 
+_STORE_CSV = Workload(
+    name="store-csv",
+    title="CSV in MinIO to Delta in MinIO, lineitem, types inferred",
+    table=LINEITEM,
+    source=stores.csv_object,
+    tools=[stores.INLET, *stores.PEERS],
+    targets=[faster_than("1.5 times as fast as the fastest peer", stores.PEERS, 1.5), memory_within(300)],
+)
+_STORE_SMALL_FILES = Workload(
+    name="store-small-files",
+    title="10,000 small JSON files in MinIO to Delta in MinIO, with 30 ms added to every request",
+    table=small_files.READINGS,
+    source=stores.distant_files,
+    tools=[stores.INLET, *stores.FILE_PEERS],
+    targets=[stores.round_trips_within(20)],
+    rows_factor=stores.SMALL_FILES / small_files.count_files(1),
+)
+
 WORKLOADS = [
     _postgres(LINEITEM),
     _postgres(WIDE),
@@ -299,6 +318,8 @@ WORKLOADS = [
     replace(_a_million_files(_SMALL_FILES), repeats=1),
     _a_million_files(_KNOWN_FILES),
     _CONTINUOUS,
+    _STORE_CSV,
+    _STORE_SMALL_FILES,
     _NOTHING_NEW,
     _MANY_TABLES,
     _MANY_TABLES_NOTHING_NEW,
