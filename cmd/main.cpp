@@ -12,6 +12,7 @@
 #include "running.h"
 #include "scheduling.h"
 #include "storage/storage.h"
+#include "storage/stores/scope.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -37,6 +38,7 @@ void on_signal(int number) {
 }
 
 void prepare_process() {
+  Errand::cancel_all_with(interrupted);
   struct sigaction action{};
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART | SA_NODEFER;

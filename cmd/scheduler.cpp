@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "connections/mounts.h"
 #include "connections/url.h"
 #include "context.h"
 #include "definitions/copyjob/item.h"
@@ -146,7 +147,7 @@ int serve_schedules(const Arguments& arguments, Context& context) {
   const schedule::SchedulerOptions options{
       arguments.count("--jobs", 1).value_or(scheduled_jobs_default),
       {{"INLET_STATE", canonical_path(context.state.path())},
-       {"INLET_LAKE", scheme_of(lake).empty() ? canonical_path(lake) : lake}},
+       {"INLET_LAKE", scheme_of(lake).empty() ? canonical_path(local_mount_of(lake)) : lake}},
       [&](const Json& line) { print_log_line(line, context.json); }};
   if (run_scheduler(context.state, context.connections, options, context.cancel)) return exit_done;
   print_note(fmt::format("'{}' has a scheduler already", context.state.path()));

@@ -7,6 +7,7 @@
 #include "context.h"
 #include "definitions/copy.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 
 namespace inlet::cmd {
 
@@ -21,7 +22,7 @@ Endpoint as_lake_table(Endpoint endpoint, const Context& context) {
   table.table = parts[2];
   table.lake = true;
   const std::optional<std::string> folder = context.connections.lake_folder(table);
-  return !folder || open_storage(*folder)->stat("") ? table : endpoint;
+  return !folder || is_store(*folder) || open_storage(*folder)->stat("") ? table : endpoint;
 }
 
 Options read_options(const Arguments& arguments, const std::string& name) {

@@ -8,9 +8,11 @@
 #include "base/http_url.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "connections/mounts.h"
 #include "connections/template.h"
 #include "connections/url.h"
 #include "storage/local.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -39,7 +41,7 @@ std::optional<NamedLocation> parse_named(std::string_view location) {
 
 /// A stored connection is used from any working folder.
 std::string anchored(const std::string& url) {
-  if (url.starts_with(webhook_prefix)) return url;
+  if (url.starts_with(webhook_prefix) || local_mount_of(url) != url) return url;
   const std::string prefix = url.starts_with("sqlite:") ? "sqlite:" : "";
   const std::string_view path = std::string_view(url).substr(prefix.size());
   const bool is_local = !prefix.empty() || (scheme_of(url).empty() && !is_database(url));
@@ -53,6 +55,12 @@ void refuse_mistyped_url(std::string_view location) {
   if (is_database(location) || !scheme_of(location).empty() || !has_literal_secret(location)) return;
   throw Error(ErrorKind::config, "a location holds a password, but is no URL",
               "write it as postgres://user@host/database");
+}
+
+/// Whether a file source's option is a location.
+bool names_place(std::string_view option) {
+  const std::string name = to_lower(option);
+  return name == "schemalocation" || name == "cloudfiles.schemalocation" || name == "badrecordspath";
 }
 
 std::optional<Connection> fetch_stored(StateFile& state, const std::string& name) {
@@ -162,7 +170,32 @@ void Connections::require(const std::vector<Endpoint>& endpoints) const {
 std::optional<std::string> Connections::lake_folder(const Endpoint& endpoint) const {
   const std::optional<NamedLocation> named = parse_named(endpoint.location);
   if (!named || !endpoint.lake || find_any(named->name, endpoint.aliases)) return std::nullopt;
-  return join_path(lake_, path_segment(named->name));
+  constexpr std::string_view place = "{workspaceId}";
+  if (lake_.find(place) != npos && endpoint.workspace.empty()) {
+    throw Error(
+        ErrorKind::config,
+        fmt::format("the lake has a {}, and the workspace of {} is not known", place, quote(named->name)),
+        fmt::format("name the workspace in --lake, or: inlet connections add {} URL",
+                    shell_word(named->name)));
+  }
+  const std::string lake = replace_all(lake_, place, percent_encode(path_segment(endpoint.workspace), "~"));
+  return join_location(local_mount_of(lake), path_segment(named->name));
+}
+
+std::string Connections::follow_mount(const std::string& location) const {
+  for (const Mount& mount : mounts_of(location)) {
+    const std::optional<Connection> connection = find(mount.name);
+    if (!connection || is_database(connection->url)) continue;
+    if (mount.unless_local.empty() || access(mount.unless_local.c_str(), F_OK) != 0)
+      return connection_location(mount.name, mount.rest);
+  }
+  return location;
+}
+
+std::string Connections::resolve_beside(const std::string& place, const std::string& resolved) const {
+  if (is_store(place)) return open_storage(is_store(resolved) ? resolved : "")->with_settings(place);
+  const std::string followed = follow_mount(place);
+  return followed.starts_with('@') ? resolve({followed}).location : local_mount_of(followed);
 }
 
 Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const {
@@ -171,7 +204,8 @@ Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const 
   };
   Endpoint located = endpoint;
   std::string path;
-  if (const std::optional<NamedLocation> named = parse_named(endpoint.location)) {
+  const std::string given = follow_mount(endpoint.location);
+  if (const std::optional<NamedLocation> named = parse_named(given)) {
     if (with_secrets) require({endpoint});
     std::optional<Connection> connection = find_any(named->name, endpoint.aliases);
     if (connection && !endpoint.values.empty()) {
@@ -203,12 +237,14 @@ Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const 
     return located;
   }
   // Outside a database, a schema and a table are folders.
-  const auto join = is_http(located.location) ? join_url : join_path;
-  located.location = join(located.location, path);
+  located.location = join_location(local_mount_of(located.location), path);
   if (endpoint.query.empty()) {
     for (const std::string& name : {endpoint.schema, endpoint.table})
-      located.location = join(located.location, path_segment(name));
+      located.location = join_location(located.location, path_segment(name));
     located.schema = located.table = "";
+  }
+  for (auto& [name, value] : located.options) {
+    if (with_secrets && names_place(name)) value = resolve_beside(value, located.location);
   }
   return located;
 }
@@ -233,6 +269,7 @@ bool Connections::has_secret_value(const Endpoint& endpoint) const {
 
 std::string Connections::describe(const Endpoint& endpoint) const {
   Endpoint located = locate(endpoint, false);
+  located.location.resize(without_settings(located.location).size());
   // Such a file has no schemas, so one name in two of them is one table.
   if (located.location.starts_with("sqlite:")) located.schema.clear();
   return located.table.empty() ? located.location

@@ -39,11 +39,13 @@ class Connections {
   /// Throws one error that lists every unknown name, with the commands that add them.
   void require(const std::vector<Endpoint>& endpoints) const;
 
-  /// The folder of the lake that the endpoint falls back on, if it does.
+  /// The folder of the lake that the endpoint falls back on, if it does. It may hold a store's settings.
   std::optional<std::string> lake_folder(const Endpoint& endpoint) const;
 
   /// The endpoint as a connector takes it. It may hold secrets, so it is never shown or stored.
   Endpoint resolve(const Endpoint& endpoint) const;
+  /// The same for a place that an option names. A store's URL gets the settings of the `resolved` location.
+  std::string resolve_beside(const std::string& place, const std::string& resolved) const;
   /// Where the endpoint leads, for reports.
   std::string describe(const Endpoint& endpoint) const;
   /// The scheme, such as "postgres", if it leads to a database. Otherwise empty.
@@ -53,6 +55,8 @@ class Connections {
 
  private:
   std::optional<Connection> find_any(const std::string& name, const std::vector<std::string>& aliases) const;
+  /// A Databricks path as a path under a connection, if there is one for it.
+  std::string follow_mount(const std::string& location) const;
   void forget_recent();
   Endpoint locate(const Endpoint& endpoint, bool with_secrets) const;
 

@@ -11,6 +11,7 @@
 #include "connections/url.h"
 #include "connectors/connector.h"
 #include "definitions/job.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -83,7 +84,8 @@ std::vector<Endpoint> list_sources(const Endpoint& source, const std::vector<std
 /// The name that a source gives to `{table}`, or "" if it has none.
 std::string default_table(const Endpoint& source) {
   if (!source.table.empty() || !source.query.empty() || source.location == "-") return source.table;
-  const std::string path = is_http(source.location) ? bare_url(source.location) : source.location;
+  const std::string path =
+      is_http(source.location) ? bare_url(source.location) : std::string(without_settings(source.location));
   const std::string_view name = base_name(path);
   return has_glob(name) ? "" : std::string(name.substr(0, name.find('.')));
 }
@@ -167,8 +169,8 @@ std::vector<Task> compile_copy(const CopyRequest& request, const Connections& co
                                     : request.to_table.empty() ? "{table}"
                                                                : request.to_table;
   if (!to_database && pattern != "-" && !contains(pattern, "{table}") &&
-      (pattern.ends_with('/') || !request.to_table.empty()))
-    pattern = join_path(pattern, "{table}");
+      (without_settings(pattern).ends_with('/') || !request.to_table.empty()))
+    pattern = join_location(pattern, "{table}");
   const bool may_share = !request.to_table.empty() && !contains(table_pattern, "{table}");
   const char* way_apart = to_database ? "keep them apart with --to-table '{schema}.{table}'"
                           : contains(pattern, "{table}") ? "put {schema} in the destination"

@@ -11,6 +11,7 @@
 #include "definitions/copyjob/item.h"
 #include "definitions/syntax.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -93,7 +94,7 @@ void drop_repeats(Job& job) {
 
 bool names_endpoint(std::string_view pattern, const Endpoint& endpoint) {
   if (!endpoint.table.empty()) return names_table(pattern, endpoint.schema, endpoint.table);
-  return names_table(pattern, "", base_name(endpoint.location));
+  return names_table(pattern, "", base_name(without_settings(endpoint.location)));
 }
 
 }  // namespace
@@ -173,7 +174,7 @@ std::string destination_of(const Task& task, const Connections& connections) {
 
 std::string label_of(const Task& task) {
   if (!task.source.table.empty()) return table_name(task.source);
-  return task.source.query.empty() ? redact(task.source.location) : "query";
+  return task.source.query.empty() ? redact(without_settings(task.source.location)) : "query";
 }
 
 Json task_line(const Task& task, const Connections& connections) {
@@ -183,6 +184,9 @@ Json task_line(const Task& task, const Connections& connections) {
                   fmt::format("the ConnectionSettings of {} hold a password, which a task line must not",
                               quote(endpoint->location)),
                   "let them name it instead, with a template such as ${env:{SecretName}}");
+    }
+    for (const auto& [name, value] : endpoint->options) {
+      if (is_store(value)) refuse_settings(value);
     }
     if (!has_literal_secret(endpoint->location)) continue;
     throw Error(

@@ -127,8 +127,7 @@ class Committer {
       throw Error(ErrorKind::io, fmt::format("cannot create '{}': the name is taken, but not by a commit",
                                              storage_->location_of(commit_path(version))));
     }
-    // A request that was given up on may still arrive.
-    if (failure->retryable() || failure->kind() == ErrorKind::timeout) return CommitResult::unknown;
+    if (may_yet_arrive(*failure)) return CommitResult::unknown;
     throw Error(*failure);
   }
 

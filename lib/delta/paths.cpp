@@ -71,7 +71,7 @@ std::shared_ptr<ReadFile> open_uri(const Storage& table, std::string_view uri, s
   std::string location = percent_decode(uri.starts_with("file:") ? uri.substr(5) : uri);
   if (location.starts_with("///")) location.erase(0, 2);
   const size_t name = location.rfind('/') + 1;
-  return open_storage(location.substr(0, name))->open(location.substr(name));
+  return open_storage(table.with_settings(location.substr(0, name)))->open(location.substr(name));
 }
 
 }  // namespace inlet::delta

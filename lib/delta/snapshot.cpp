@@ -48,7 +48,7 @@ std::shared_ptr<const Snapshot> Snapshot::load(const std::shared_ptr<Storage>& s
       return snapshot->replay(version) ? snapshot : nullptr;
     } catch (const Error& error) {
       const bool may_be_race = error.kind() == ErrorKind::data || error.kind() == ErrorKind::io;
-      if (attempt == attempts_max || !may_be_race) throw;
+      if (attempt == attempts_max || !may_be_race || error.retryable()) throw;
     }
   }
 }
@@ -73,9 +73,18 @@ bool Snapshot::replay(std::optional<int64_t> version) {
     checkpoint_ = std::make_unique<CheckpointReader>(*storage_, *files, hint, cancel_);
     checkpoint_->apply_to(state_);
   }
-  for (int64_t next = std::min(checkpoint_version_ + 1, state_.version); next <= state_.version; ++next) {
+  constexpr int64_t fetched_at_once = 32;
+  const int64_t first = std::min(checkpoint_version_ + 1, state_.version);
+  std::vector<std::shared_ptr<const ActionFile>> fetched(fetched_at_once);
+  for (int64_t next = first; next <= state_.version; ++next) {
     cancel_.check();
-    const std::shared_ptr<const ActionFile> commit = delta::fetch_commit(*storage_, next);
+    const int64_t place = (next - first) % fetched_at_once;
+    if (place == 0) {
+      storage_->for_each_path(std::min(fetched_at_once, state_.version - next + 1), [&](size_t i) {
+        fetched[i] = delta::fetch_commit(*storage_, next + static_cast<int64_t>(i));
+      });
+    }
+    const std::shared_ptr<const ActionFile>& commit = fetched[place];
     if (commit) commits_[next] = commit;
     if (next == checkpoint_version_) continue;
     if (!commit) {

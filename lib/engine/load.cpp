@@ -14,11 +14,13 @@
 #include "engine/repeat.h"
 #include "engine/watermark_commands.h"
 #include "engine/watermark_copy.h"
+#include "storage/stores/scope.h"
 
 namespace inlet {
 namespace {
 
 constexpr int conflicts_max = 20;
+constexpr int lost_commits_max = 3;
 constexpr int replans_max = 10;
 
 /// One attempt at a task: passes, each with a commit of its own, until nothing is left.
@@ -258,6 +260,14 @@ class Load {
     const bool has_landed =
         outcome == CommitOutcome::unknown ? find_commit(commit_id) : outcome == CommitOutcome::committed;
     if (has_landed) refresher_.committed();
+    lost_commits_ = has_landed ? 0 : lost_commits_ + (outcome == CommitOutcome::unknown ? 1 : 0);
+    if (lost_commits_ == lost_commits_max) {
+      environment_.run->leave_load_open(open_.id);
+      throw Error(ErrorKind::io,
+                  fmt::format("the destination has confirmed none of {} commits", lost_commits_),
+                  "run it again later; it looks first, and loads nothing twice")
+          .as_retryable();
+    }
     return has_landed;
   }
 
@@ -313,12 +323,12 @@ class Load {
   std::unique_ptr<Reading> reading_;
   /// Whether that is the reading of a refresh.
   bool refreshes_ = false;
+  int lost_commits_ = 0;
   std::optional<Lock> lock_;
 };
 
-void load_with_retries(const Task& task, const LoadEnvironment& environment, TaskProgress& progress,
-                       TaskReport& report) {
-  const CancelToken cancel(&environment.cancel, task.policy.timeout_seconds);
+void load_with_retries(const Task& task, const LoadEnvironment& environment, const CancelToken& cancel,
+                       TaskProgress& progress, TaskReport& report) {
   // Stdin can be read only once, and what is on stdout cannot be taken back.
   const bool can_start_again = task.source.location != "-" && task.destination.location != "-";
   const int64_t retries = can_start_again ? task.policy.retries : 0;
@@ -341,9 +351,11 @@ void load_with_retries(const Task& task, const LoadEnvironment& environment, Tas
 TaskReport load_task(const Task& task, const LoadEnvironment& environment, TaskProgress& progress) {
   const double started = steady_seconds();
   TaskReport report{.task = label_of(task), .destination = "", .row = task.row};
+  const CancelToken cancel(&environment.cancel, task.policy.timeout_seconds);
+  const StoreScope stores(cancel);
   try {
     report.destination = environment.connections.describe(task.destination);
-    load_with_retries(task, environment, progress, report);
+    load_with_retries(task, environment, cancel, progress, report);
     if (environment.compactor != nullptr && report.rows_written > 0)
       environment.compactor->note(task, report);
   } catch (...) {
@@ -352,6 +364,7 @@ TaskReport load_task(const Task& task, const LoadEnvironment& environment, TaskP
     if (task.row && task.refusal.empty())
       report.error = report.error->within(fmt::format("row Id {}", *task.row));
   }
+  for (const auto& [kind, count] : stores.requests()) report.requests[kind] = count;
   report.seconds = steady_seconds() - started;
   return report;
 }

@@ -59,6 +59,7 @@ class NewFiles : public Reading {
         known_(state, open.id, !settings.is_dry, findings_),
         backlog_(repeats() ? *settings.backlog : own_backlog_),
         waiting_(backlog_.waiting) {
+    rules_.move_to = open.archive;
     check_cleaning(source_, rules_);
   }
 
@@ -296,8 +297,14 @@ class NewFiles : public Reading {
 
   bool leave_changed(const std::vector<size_t>& places) {
     FileMention changed;
+    std::vector<uint8_t> have_changed(places.size());
+    source_.storage().for_each_path(places.size(), [&](size_t i) {
+      cancel_.check();
+      have_changed[i] = source_.has_changed(waiting_[places[i]].file);
+    });
+    size_t asked = 0;
     const bool has_left = leave_if(places, [&](const FileInfo& file) {
-      if (!source_.has_changed(file)) return false;
+      if (have_changed[asked++] == 0) return false;
       backlog_.look_again(file);
       if (rules_.skips_missing && !source_.storage().stat(file.path)) {
         skipped_.push_back({file, FileFate::missing});

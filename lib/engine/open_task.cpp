@@ -36,6 +36,8 @@ OpenTask::OpenTask(const Task& definition, const Connections& connections, const
   if (!task.read.filter.empty()) parts.push_back(Predicate::parse(task.read.filter).canonical());
   key = digest(is_apart ? Json(parts).dump() : identity.object);
   id = task_id(key, *sink);
+  if (const std::string& place = task.read.files.move_to; !place.empty())
+    archive = connections.resolve_beside(place, connections.resolve(task.source).location);
 }
 
 void OpenTask::require_sole_writer() const {
@@ -57,14 +59,23 @@ void OpenTask::require_ends_apart() const {
   // A folder's identity ends in its files' name or format.
   const bool is_folder = OptionReader(task.destination.options).take("format").has_value();
   const std::string folder = is_folder ? inner.substr(0, inner.rfind('/') + 1) : "";
-  Findings ignored;
-  files->list(true, ignored, [&](const FileInfo& file) {
+  const auto refuse = [&](const FileInfo& file) {
     if (file.path != inner && (folder.empty() || !file.path.starts_with(folder))) return;
     throw Error(
         ErrorKind::config,
         fmt::format("the source would read {}, which is in the destination", quote(files->location_of(file))),
         "write outside the source's folder, or choose the source's files with a glob that leaves it out");
-  });
+  };
+  // The source may have far more files than the destination.
+  std::vector<std::string> written;
+  if (!is_folder && files->storage().stat(inner)) written.push_back(inner);
+  if (!folder.empty()) {
+    files->storage().walk(
+        folder, [&](std::string_view below) { return files->enters(below); },
+        [&](FileInfo& file) { written.push_back(std::move(file.path)); });
+  }
+  Findings ignored;
+  if (!files->find(written, refuse)) files->list(true, ignored, refuse);
 }
 
 Endpoint resolve_source(const Task& task, const Connections& connections) {

@@ -30,6 +30,8 @@ struct OpenTask {
   std::string key;
   /// Names the task on this machine.
   std::string id;
+  /// FileRules::move_to, resolved. It may hold a secret.
+  std::string archive;
 };
 
 /// With Endpoint::needed.

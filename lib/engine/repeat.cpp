@@ -135,6 +135,7 @@ void ReportSeries::add_to_total(const TaskReport& report) {
   total_->rows_written += before.rows_written;
   total_->rows_rejected += before.rows_rejected;
   total_->rows_filtered += before.rows_filtered;
+  for (const auto& [kind, count] : before.requests) total_->requests[kind] += count;
   if (total_->refresh == RefreshStatus::none) total_->refresh = before.refresh;
   total_->seconds += before.seconds;
   has_loaded_ |= report.status == TaskStatus::loaded;

@@ -30,6 +30,9 @@ Json to_json(const TaskReport& report) {
   constexpr std::string_view refresh_names[] = {"", "pending", "done", "cancelled"};
   if (report.refresh != RefreshStatus::none)
     json.set("refresh", refresh_names[static_cast<size_t>(report.refresh)]);
+  Json requests;
+  for (const auto& [kind, count] : report.requests) requests.set(kind, count);
+  if (!requests.is_null()) json.set("requests", std::move(requests));
   if (report.row) json.set("id", *report.row);
   if (report.error) json.set("error", to_json(*report.error));
   if (report.status == TaskStatus::planned)

@@ -43,10 +43,11 @@ std::vector<std::optional<FileRecord>> FileIndex::look_up(std::span<const FileIn
   const StateFile::Access database = state_.read();
   sqlite::Statement row = database->prepare(select_records, task_, files[0].path);
   bool has_row = row.step();
-  for (size_t i = 0; i < files.size() && has_row; ++i) {
+  for (size_t i = 0; i < files.size(); ++i) {
     const std::string_view path = files[i].path;
-    // A listing follows the index row by row, and seeks only past files that are gone.
-    if (row.text(0) < path) {
+    // A listing follows the index row by row, and seeks only past files that are gone, or where a store has
+    // listed out of order.
+    if ((has_row && row.text(0) < path) || (i > 0 && path <= files[i - 1].path)) {
       sqlite3_reset(row.handle());
       row.bind(2, path);
       has_row = row.step();

@@ -1,12 +1,15 @@
 #include "storage/storage.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 
 #include "base/error.h"
 #include "base/http_url.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "storage/local.h"
+#include "storage/stores/store.h"
 
 namespace inlet {
 
@@ -14,6 +17,16 @@ std::string ReadFile::read_all() const {
   std::string bytes(size(), '\0');
   read(0, bytes.size(), bytes.data());
   return bytes;
+}
+
+std::string Storage::canonical_root() const {
+  const std::string location = location_of("");
+  return scheme_of(location).empty() ? canonical_path(location) : location;
+}
+
+std::string Storage::with_settings(std::string_view location) const {
+  if (is_store(location)) refuse_settings(location);
+  return std::string(location);
 }
 
 void Storage::walk(std::string_view folder, const FolderFilter& enters, const FileVisit& visit) const {
@@ -49,6 +62,15 @@ bool Storage::put(std::string_view path, const ReadFile& content, IfExists if_ex
   return file->publish(if_exists);
 }
 
+void Storage::for_each_path(size_t count, const std::function<void(size_t)>& work) const {
+  constexpr size_t requests_max = 32;
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&](size_t /*thread*/) {
+    for (size_t i = next++; i < count; i = next++) work(i);
+  };
+  run_in_parallel(std::min(count, is_object_store() ? requests_max : 1), take_turns, [&] { next = count; });
+}
+
 bool Storage::move(std::string_view from, std::string_view /*to*/, IfExists /*if_exists*/) {
   throw Error(ErrorKind::unsupported, fmt::format("cannot move '{}'", location_of(from)), "use a local path");
 }
@@ -57,12 +79,13 @@ std::shared_ptr<Storage> open_storage(std::string_view location) {
   const std::string scheme = scheme_of(location);
   if (scheme.empty()) return open_local_storage(location);
   if (scheme == "file") return open_local_storage(percent_decode(location.substr(7)));
+  if (is_store(location)) return open_store(location);
   if (is_http(location)) {
     throw Error(ErrorKind::unsupported, fmt::format("{}:// locations can only be read, as files", scheme),
-                "use a local path");
+                "use a local path, s3://, abfss://, az:// or gs://");
   }
   throw Error(ErrorKind::unsupported, fmt::format("{}:// locations are not supported", scheme),
-              "use a local path, or mount the store");
+              "use a local path, s3://, abfss://, az:// or gs://, or mount the store");
 }
 
 std::string scheme_of(std::string_view location) {
@@ -83,6 +106,10 @@ std::string join_path(std::string_view folder, std::string_view name) {
 std::string_view base_name(std::string_view path) {
   path = path.substr(0, path.find_last_not_of('/') + 1);
   return path.substr(path.rfind('/') + 1);
+}
+
+bool may_yet_arrive(const Error& error) {
+  return error.retryable() || error.kind() == ErrorKind::timeout || error.kind() == ErrorKind::cancelled;
 }
 
 void copy_bytes(const ReadFile& from, WriteFile& to) {

@@ -10,6 +10,8 @@
 
 namespace inlet {
 
+class Error;
+
 struct FileInfo {
   /// Relative to the storage's root, with '/' between folders.
   std::string path;
@@ -31,6 +33,8 @@ class ReadFile {
   virtual uint64_t size() const = 0;
   /// Reads exactly `count` bytes, or throws.
   virtual void read(uint64_t offset, size_t count, char* out) const = 0;
+  /// Says that these bytes will be read soon, so that they can be on their way. Never waits or fails.
+  virtual void expect(uint64_t /*offset*/, uint64_t /*count*/) const {}
 
   std::string read_all() const;
 };
@@ -60,6 +64,7 @@ struct ListOptions {
 using FolderFilter = std::function<bool(std::string_view path)>;
 /// It may move from the file.
 using FileVisit = std::function<void(FileInfo& file)>;
+using FileChoice = std::function<bool(const FileInfo& file)>;
 
 /// The files under one root. Folders come into being with their files. Failures are `io` errors that name the
 /// path. Thread-safe.
@@ -67,8 +72,13 @@ class Storage {
  public:
   virtual ~Storage() = default;
 
-  /// The location of `path`, which open_storage takes and which holds no secret. "" is the root.
+  /// The location of `path`, without a store's settings, and so without a secret. "" is the root.
   virtual std::string location_of(std::string_view path) const = 0;
+  /// The root's location, the same for every spelling of it.
+  virtual std::string canonical_root() const;
+  /// A location that location_of or a file has given, as open_storage takes it: with this store's settings,
+  /// if it is on the same service. It may hold a secret. Throws if it brings settings of its own.
+  virtual std::string with_settings(std::string_view location) const;
 
   virtual std::optional<FileInfo> stat(std::string_view path) const = 0;
   /// Sorted by the bytes of the path. A missing folder is empty.
@@ -90,14 +100,17 @@ class Storage {
   /// Gives a file another name, durably; it appears there whole. Returns false if that name is taken and is
   /// to be kept. A missing `from` counts as moved, so a move can be repeated. Refused unless overridden.
   virtual bool move(std::string_view from, std::string_view to, IfExists if_exists);
-  /// Frees what killed processes left of unpublished files below `folder`, if they began before that time.
-  virtual void remove_unpublished(std::string_view /*folder*/, int64_t /*before_micros*/) {}
+  /// Frees what killed processes left of unpublished files below `folder`. They are chosen by the paths that
+  /// they would have had and the times when they began.
+  virtual void remove_unpublished(std::string_view /*folder*/, const FileChoice& /*is_abandoned*/) {}
 
   std::shared_ptr<ReadFile> open(std::string_view path) const;
   std::optional<std::string> read_if_exists(std::string_view path) const;
   /// Creates and publishes a small file.
   bool put(std::string_view path, std::string_view bytes, IfExists if_exists);
   bool put(std::string_view path, const ReadFile& content, IfExists if_exists);
+  /// Calls `work` with each number below `count`: in order, but many at once on an object store.
+  void for_each_path(size_t count, const std::function<void(size_t)>& work) const;
 };
 
 /// The storage rooted at a local path, a `file://` URL or an object store's URL. Touches nothing. Refuses
@@ -111,6 +124,9 @@ std::string scheme_of(std::string_view location);
 std::string join_path(std::string_view folder, std::string_view name);
 /// What follows the last '/', ignoring any at the end.
 std::string_view base_name(std::string_view path);
+
+/// Whether a write that failed so may still take effect, as a request that was given up on can.
+bool may_yet_arrive(const Error& error);
 
 /// Appends all of `from` to `to`.
 void copy_bytes(const ReadFile& from, WriteFile& to);

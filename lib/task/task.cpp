@@ -21,6 +21,7 @@ Json to_json(const Endpoint& endpoint) {
   Json json = Json::object({{"location", endpoint.location}});
   if (endpoint.lake) json.set("lake", true);
   if (!endpoint.aliases.empty()) json.set("aliases", endpoint.aliases);
+  set_unless_empty(json, "workspace", endpoint.workspace);
   set_unless_empty(json, "database", endpoint.database);
   set_unless_empty(json, "schema", endpoint.schema);
   set_unless_empty(json, "table", endpoint.table);
@@ -35,11 +36,12 @@ Json to_json(const Endpoint& endpoint) {
 }
 
 Endpoint parse_endpoint(const Json& json) {
-  allow_keys(json,
-             {"location", "lake", "aliases", "database", "schema", "table", "query", "options", "values"});
+  allow_keys(json, {"location", "lake", "aliases", "database", "schema", "table", "query", "options",
+                    "values", "workspace"});
   Endpoint endpoint{json["location"].string_or(), json["schema"].string_or(), json["table"].string_or(),
                     json["query"].string_or()};
   endpoint.database = json["database"].string_or();
+  endpoint.workspace = json["workspace"].string_or();
   endpoint.lake = json["lake"].bool_or(false);
   endpoint.aliases = json["aliases"].as_strings();
   if (endpoint.location.empty()) throw Error(ErrorKind::config, "'location' is missing");

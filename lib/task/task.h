@@ -33,6 +33,8 @@ struct Endpoint {
   Options values = {};
   /// Set by the engine. A source may give NULL for the other columns, unless they are its key.
   ColumnChoice needed = {};
+  /// For `{workspaceId}` in the lake's location.
+  std::string workspace = {};
 };
 
 enum class ReadMethod {

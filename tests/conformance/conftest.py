@@ -2,8 +2,31 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from conformance.bucket_stores import InBucket
 from conformance.stores import STORES
+from support.environment import FULL
 from support.sources import SqliteFile
+
+# What runs on MinIO and Azurite outside `make test-full`.
+_SAMPLE_FOR_BUCKETS = {
+    "test_a_rerun_takes_only_what_is_new",
+    "test_killed_runs_add_up_to_one",
+    "test_competing_runs_of_one_task_load_each_row_once",
+    "test_upsert_takes_the_last_change_to_each_key",
+    "test_awkward_names_are_written",
+}
+
+
+def _is_left_for_full(item) -> bool:
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    store = parameters.get("destination") or parameters.get("source")
+    if FULL or not (isinstance(store, type) and issubclass(store, InBucket)):
+        return False
+    return store.fixture not in ("s3", "azure") or item.originalname not in _SAMPLE_FOR_BUCKETS
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not _is_left_for_full(item)]
 
 
 @pytest.fixture(params=[store for store in STORES if store.values[0].modes])

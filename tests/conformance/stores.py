@@ -12,6 +12,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from pytds import Binary
 
+from conformance.bucket_stores import DeltaInBucket, ParquetInBucket, in_bucket
 from conformance.file_stores import CsvFiles, JsonFiles, ParquetFiles
 from conformance.store import SqlStore, Store
 from conformance.values import as_float32
@@ -249,6 +250,11 @@ STORES = [
     pytest.param(ParquetFiles, id="parquet-files"),
     pytest.param(CsvFiles, id="csv-files"),
     pytest.param(JsonFiles, id="json-files"),
+    *(
+        pytest.param(in_bucket(kind, fixture), id=f"{name}-{fixture}")
+        for name, kind in {"delta": DeltaInBucket, "parquet": ParquetInBucket}.items()
+        for fixture in ("s3", "azure", "gcs", "adls")
+    ),
     pytest.param(Postgres, id="postgres", marks=pytest.mark.postgres),
     pytest.param(Sqlite, id="sqlite"),
     pytest.param(Mariadb, id="mariadb"),

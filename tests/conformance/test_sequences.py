@@ -9,6 +9,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyarrow import parquet
 
+from conformance.bucket_stores import DeltaInBucket
 from conformance.stores import Delta, ThroughOdbc
 from support.environment import FULL, seeds
 from support.rows import assert_same_rows
@@ -77,7 +78,7 @@ def test_changes_in_any_order_agree_with_a_model(merge, destination, tmp_path, s
     rng, model = random.Random(seed), Model()
     values = rng.sample(range(-500, 500), 1000)
     options = []
-    if isinstance(destination, Delta):
+    if isinstance(destination, Delta | DeltaInBucket):
         options = [
             "--to-option=delta.enableDeletionVectors=true",
             "--to-option=delta.enableChangeDataFeed=true",
@@ -151,7 +152,7 @@ def test_several_columns_order_changes(merge, destination, tmp_path):
         parquet.write_table(table, tmp_path / "in.parquet")
         merge("in.parquet", "upsert", sequence_by=["seq", "note"])
     assert_same_rows([(row["id"], row["note"]) for row in destination.read("upsert")], [(1, "b"), (2, "a")])
-    if not isinstance(destination, Delta):
+    if not isinstance(destination, Delta | DeltaInBucket):
         report = merge("in.parquet", "scd2", sequence_by=["seq", "note"], status=1)
         assert "several columns" in report["error"]["message"]
 

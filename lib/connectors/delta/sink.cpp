@@ -35,8 +35,9 @@ void check_free_for_table(const Storage& storage) {
     throw Error(ErrorKind::destination, fmt::format("'{}' is a file, not a Delta table", location),
                 "name a folder that is new or empty");
   }
-  const std::string canonical = canonical_location(storage);
-  if (const std::string parent = canonical.substr(0, canonical.rfind('/') + 1); is_delta_table(parent)) {
+  const std::string canonical = storage.canonical_root();
+  const std::string parent = canonical.substr(0, canonical.rfind('/') + 1);
+  if (!parent.ends_with("://") && is_delta_table(storage.with_settings(parent))) {
     throw Error(ErrorKind::destination,
                 fmt::format("'{}' would be a table inside the table '{}'", location, parent),
                 "to load that table itself, leave out the final '/' of the destination");
@@ -77,7 +78,7 @@ class DeltaSink : public Sink {
   DeltaSink(std::shared_ptr<Storage> storage, SinkOptions options, const CancelToken& cancel)
       : seen_{std::move(storage)}, options_(std::move(options)), cancel_(cancel) {}
 
-  std::string identity() const override { return "delta:" + canonical_location(*seen_.storage); }
+  std::string identity() const override { return "delta:" + seen_.storage->canonical_root(); }
 
   bool can_widen() const override { return true; }
   bool can_replace_files() const override { return true; }

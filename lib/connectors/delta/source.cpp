@@ -23,7 +23,7 @@ class DeltaSource : public Source, public ChangeLog {
         name_(std::move(name)) {}
 
   SourceIdentity identity() const override {
-    return {name_, "delta:" + canonical_location(*storage_), snapshot_->state().metadata.id};
+    return {name_, "delta:" + storage_->canonical_root(), snapshot_->state().metadata.id};
   }
 
   Schema fetch_schema(const Schema& /*known*/) override { return schema_.logical; }
@@ -109,17 +109,20 @@ std::unique_ptr<Source> open_snapshot(std::shared_ptr<Storage> storage,
   return std::make_unique<DeltaSource>(std::move(storage), std::move(snapshot), std::move(name));
 }
 
-std::string canonical_location(const Storage& storage) {
-  const std::string location = storage.location_of("");
-  return scheme_of(location).empty() ? canonical_path(location) : location;
-}
-
 }  // namespace delta
 
 bool is_delta_table(std::string_view location) {
   if (is_http(location)) return false;
-  const std::optional<FileInfo> log = open_storage(location)->stat(delta::log_folder);
-  return log && log->is_folder;
+  const std::shared_ptr<Storage> storage = open_storage(location);
+  try {
+    // On a store, the '/' saves asking for a file of that name.
+    const std::optional<FileInfo> log = storage->stat(fmt::format("{}/", delta::log_folder));
+    return log && log->is_folder;
+  } catch (const Error& error) {
+    // Rights may be for one object or one folder. A lack of those that are needed shows later.
+    if (storage->is_object_store() && error.kind() == ErrorKind::io && !error.retryable()) return false;
+    throw;
+  }
 }
 
 std::unique_ptr<Source> open_delta_source(const Endpoint& source, const CancelToken& cancel) {
@@ -136,7 +139,7 @@ std::unique_ptr<Source> open_delta_source(const Endpoint& source, const CancelTo
 std::string delta_ddl(std::string_view location, std::string_view table_name) {
   const std::shared_ptr<Storage> storage = open_storage(location);
   if (delta::list_log(*storage).latest_version() < 0) throw delta::no_table(storage->location_of(""));
-  const std::string canonical = delta::canonical_location(*storage);
+  const std::string canonical = storage->canonical_root();
   std::vector<std::string> parts;
   for (const std::string_view part :
        table_name.empty() ? std::vector{base_name(canonical)} : split(table_name, '.')) {

@@ -17,7 +17,4 @@ std::shared_ptr<const Snapshot> require_snapshot(const std::shared_ptr<Storage>&
 std::unique_ptr<Source> open_snapshot(std::shared_ptr<Storage> storage,
                                       std::shared_ptr<const Snapshot> snapshot, std::string name);
 
-/// The table's location, equal for two spellings of it.
-std::string canonical_location(const Storage& storage);
-
 }  // namespace inlet::delta

@@ -21,7 +21,7 @@ std::shared_ptr<std::recursive_timed_mutex> mutex_of_table(const std::string& lo
 }  // namespace
 
 TableTurn::TableTurn(const Storage& table, const CancelToken& cancel)
-    : mutex_(mutex_of_table(canonical_location(table))), lock_(*mutex_, std::defer_lock) {
+    : mutex_(mutex_of_table(table.canonical_root())), lock_(*mutex_, std::defer_lock) {
   while (!lock_.try_lock_for(std::chrono::milliseconds(100))) cancel.check();
 }
 

@@ -177,10 +177,14 @@ void TaskFolder::discard_load(const std::string& load_id) {
   storage_.remove(rejected_path(load_id));
   storage_.remove(vector_file_name(load_id));
   const std::string mark = fmt::format("{}{}.", data_tag, load_id);
-  for (const FileInfo& file : storage_.list("", {.recursive = true})) {
+  const auto is_own = [&](const FileInfo& file) {
     const std::string_view name = base_name(file.path);
-    if (is_data_file(name) && name.find(mark) != std::string_view::npos) storage_.remove(file.path);
-  }
+    return is_data_file(name) && name.find(mark) != std::string_view::npos;
+  };
+  std::vector<FileInfo> files = storage_.list("", {.recursive = true});
+  std::erase_if(files, std::not_fn(is_own));
+  storage_.for_each_path(files.size(), [&](size_t i) { storage_.remove(files[i].path); });
+  storage_.remove_unpublished("", is_own);
   for (const int64_t number : list().records) {
     if (fetch_document(record_path(number))["load_id"].text() != load_id) continue;
     storage_.remove(attachment_path(number));

@@ -137,11 +137,15 @@ class DeltaTransaction : public Transaction {
       const std::optional<std::string> path = uri ? path_in_table(*uri) : std::nullopt;
       return path && !seen_.storage->stat(*path);
     };
-    const auto lacks_file = [&](const FileAction& file) {
-      return !file.is_remove && (is_lost(file.path) || is_lost(deletion_vector_uri(file.deletion_vector)));
-    };
-    return std::ranges::any_of(change.files, lacks_file) ||
-           std::ranges::any_of(change.change_data, lacks_file);
+    std::atomic<bool> has_lost = false;
+    for (const std::vector<FileAction>* files : {&change.files, &change.change_data}) {
+      seen_.storage->for_each_path(files->size(), [&](size_t i) {
+        const FileAction& file = (*files)[i];
+        if (!file.is_remove && (is_lost(file.path) || is_lost(deletion_vector_uri(file.deletion_vector))))
+          has_lost = true;
+      });
+    }
+    return has_lost;
   }
 
   bool has_removes_since_read() const {

@@ -112,7 +112,7 @@ Json vacuum(const std::shared_ptr<Storage>& storage, const VacuumOptions& option
       fence_loads(*storage, now - std::max(retain_millis, load_millis_max), options.dry_run);
   const LogUse use(*require_snapshot(storage, cancel));
 
-  uint64_t count = 0;
+  std::vector<std::string> unused;
   uint64_t bytes = 0;
   for (const FileInfo& file : files) {
     cancel.check();
@@ -120,12 +120,20 @@ Json vacuum(const std::shared_ptr<Storage>& storage, const VacuumOptions& option
     const std::optional<int64_t> until = use.needed_until(file.path);
     if (std::max(written, until.value_or(0)) > now - retain_millis || (!until && written >= oldest_load))
       continue;
-    if (!options.dry_run) storage->remove(file.path);
-    ++count;
+    unused.push_back(file.path);
     bytes += file.size;
   }
+  if (!options.dry_run) {
+    storage->for_each_path(unused.size(), [&](size_t i) {
+      cancel.check();
+      storage->remove(unused[i]);
+    });
+    storage->remove_unpublished("", [&](const FileInfo& file) {
+      return file.modified_micros / 1000 < std::min(now - retain_millis, oldest_load);
+    });
+  }
   return Json::object(
-      {{"table", storage->location_of("")}, {"files_removed", count}, {"bytes_removed", bytes}});
+      {{"table", storage->location_of("")}, {"files_removed", unused.size()}, {"bytes_removed", bytes}});
 }
 
 }  // namespace inlet::delta

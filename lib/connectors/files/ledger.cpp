@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <mutex>
 #include <set>
 
 #include "base/ids.h"
@@ -103,7 +104,10 @@ void Ledger::mark_pending(const LoadName& load) {
 }
 
 CommitOutcome Ledger::create_manifest(const LoadName& load, const Manifest& manifest) {
-  if (!storage_.put(manifest_path(load.task_key, load.version), to_text(manifest), IfExists::keep))
+  const std::string path = manifest_path(load.task_key, load.version);
+  const std::string text = to_text(manifest);
+  // A refusal may be the answer to the storage's own retry of a request that succeeded.
+  if (!storage_.put(path, text, IfExists::keep) && storage_.read_if_exists(path) != text)
     return CommitOutcome::conflict;
   // The name may have been free only because its manifest was pruned. Then this one is never the latest, and
   // counts for nothing.
@@ -114,18 +118,20 @@ CommitOutcome Ledger::create_manifest(const LoadName& load, const Manifest& mani
 
 std::vector<Move> Ledger::publish(const LoadName& load, const Manifest& manifest) {
   std::vector<Move> diverted;
-  for (const Move& move : manifest.moves) {
+  std::mutex mutex;
+  storage_.for_each_path(manifest.moves.size(), [&](size_t i) {
+    const Move& move = manifest.moves[i];
     if (storage_.move(move.staged, move.path, move.alternative.empty() ? IfExists::replace : IfExists::keep))
-      continue;
+      return;
     storage_.move(move.staged, move.alternative, IfExists::replace);
+    const std::scoped_lock lock(mutex);
     diverted.push_back(move);
-  }
+  });
   const std::string marker = staged_path(load, pending_part);
-  for (const std::string& path : manifest.removals) {
+  storage_.for_each_path(manifest.removals.size(), [&](size_t i) {
     // Once somebody else has finished, a later load may use the name again.
-    if (!storage_.stat(marker)) break;
-    storage_.remove(path);
-  }
+    if (storage_.stat(marker)) storage_.remove(manifest.removals[i]);
+  });
   storage_.remove(marker);
   return diverted;
 }
@@ -148,13 +154,18 @@ void Ledger::recover() {
 }
 
 void Ledger::discard(const LoadName& load) {
-  for (const std::string& path : list_staged(load)) storage_.remove(path);
+  const std::vector<std::string> paths = list_staged(load);
+  storage_.for_each_path(paths.size(), [&](size_t i) { storage_.remove(paths[i]); });
 }
 
 void Ledger::prune(const std::string& task_key, int64_t latest) {
   for (const int64_t version : list_versions(task_key)) {
     if (version <= latest - manifests_kept) storage_.remove(manifest_path(task_key, version));
   }
+  storage_.remove_unpublished(folder_ + "/staged", [&](const FileInfo& file) {
+    const std::vector<std::string_view> parts = split(base_name(file.path), '.');
+    return parts.size() == 4 && parts[0] == task_key && leading_version(parts[1]) <= latest;
+  });
 }
 
 }  // namespace inlet::files

@@ -43,7 +43,7 @@ class Ledger {
   void recover();
   /// Removes the staged files of a load that will never commit.
   void discard(const LoadName& load);
-  /// Removes all but a task's last few manifests.
+  /// Removes all but a task's last few manifests, and what its killed loads had begun to stage.
   void prune(const std::string& task_key, int64_t latest);
 
  private:

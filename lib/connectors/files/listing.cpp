@@ -69,12 +69,15 @@ Listing find_listed(const FileLocation& location, const std::string& list, bool 
     throw Error(ErrorKind::config, "option 'fileList' cannot be used with a glob", "name the folder");
   Listing listing;
   std::vector<std::string> missing;
-  for (const std::string& path : read_file_list(*location.storage, list)) {
-    std::optional<FileInfo> file = location.storage->stat(path);
-    if (file && !file->is_folder) {
-      listing.files.push_back(std::move(*file));
+  const std::vector<std::string> paths = read_file_list(*location.storage, list);
+  std::vector<std::optional<FileInfo>> files(paths.size());
+  location.storage->for_each_path(paths.size(),
+                                  [&](size_t i) { files[i] = location.storage->stat(paths[i]); });
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (files[i] && !files[i]->is_folder) {
+      listing.files.push_back(std::move(*files[i]));
     } else {
-      missing.push_back(path);
+      missing.push_back(paths[i]);
     }
   }
   if (missing.empty()) return listing;
@@ -195,6 +198,13 @@ bool PathRules::wants_folder(std::string_view folder) const {
 }
 
 bool PathRules::takes(std::string_view path) const { return !is_hidden(path, pattern_) && wants_file(path); }
+
+bool PathRules::reaches(std::string_view path) const {
+  for (size_t slash = path.find('/'); slash != npos; slash = path.find('/', slash + 1)) {
+    if (!wants_folder(path.substr(0, slash))) return false;
+  }
+  return takes(path);
+}
 
 bool PathRules::wants_file(std::string_view path) const {
   return (takes_temporary_ || !is_temporary(path)) && filter_.takes_path(path) &&

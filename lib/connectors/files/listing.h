@@ -17,6 +17,8 @@ class PathRules {
   bool enters(std::string_view folder) const;
   /// For a file in a folder that is entered.
   bool takes(std::string_view path) const;
+  /// Whether a listing enters the file's folders, and takes it.
+  bool reaches(std::string_view path) const;
   /// Whether the glob matches the file itself, and not only a folder above it.
   bool names(std::string_view path) const;
   /// Whether only its hidden name keeps a file or a folder out.

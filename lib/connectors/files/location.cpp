@@ -8,7 +8,7 @@
 #include "base/time.h"
 #include "connections/url.h"
 #include "storage/http.h"
-#include "storage/local.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -22,11 +22,13 @@ double take_stall_seconds(OptionReader& options) {
 }
 
 /// The length of the folders before the first name that is a pattern.
-size_t length_of_root(const std::string& path) {
+size_t length_of_root(const Storage& storage) {
+  const std::string path = storage.location_of("");
   size_t root = 0;
   for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
     const std::string folder = path.substr(0, slash + 1);
-    if (has_glob(path.substr(root, slash - root)) && !open_storage(folder)->stat("")) break;
+    if (has_glob(path.substr(root, slash - root)) && !open_storage(storage.with_settings(folder))->stat(""))
+      break;
     root = slash + 1;
   }
   return root;
@@ -41,12 +43,12 @@ FileLocation::FileLocation(const std::string& location, OptionReader& options, c
     query_ = lasting_query(location);
     return;
   }
-  given = location;
+  given = without_settings(location);
   storage = open_storage(location);
-  if (has_glob(location) && !storage->stat("")) {
+  if (has_glob(given) && !storage->stat("")) {
     const std::string path = storage->location_of("");
-    const size_t root = length_of_root(path);
-    storage = open_storage(path.substr(0, root));
+    const size_t root = length_of_root(*storage);
+    storage = open_storage(storage->with_settings(path.substr(0, root)));
     pattern = path.substr(root);
   }
 }
@@ -57,7 +59,7 @@ std::string FileLocation::canonical() const {
 }
 
 std::string FileLocation::canonical_root() const {
-  return is_http(given) ? given : canonical_path(storage->location_of(""));
+  return is_http(given) ? given : storage->canonical_root();
 }
 
 std::string FileLocation::path_of(const FileInfo& file) const {

@@ -6,7 +6,7 @@
 #include "connectors/delta/connector.h"
 #include "connectors/files/source.h"
 #include "connectors/files/transaction.h"
-#include "storage/local.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace files {
@@ -27,14 +27,12 @@ class FileSink : public Sink {
  public:
   FileSink(const Endpoint& destination, const CancelToken& cancel, std::shared_ptr<Storage> storage)
       : target_(destination),
-        storage_(storage ? std::move(storage) : open_storage(target_.folder)),
+        storage_(storage ? std::move(storage) : open_storage(target_.folder + target_.settings)),
         ledger_(*storage_, name()),
         seen_{*storage_, target_, ledger_},
         cancel_(cancel) {}
 
-  std::string identity() const override {
-    return "files:" + join_path(canonical_path(storage_->location_of("")), name());
-  }
+  std::string identity() const override { return "files:" + join_path(storage_->canonical_root(), name()); }
 
   void recover() override { ledger_.recover(); }
 
@@ -84,7 +82,8 @@ class FileSink : public Sink {
   }
 
   std::unique_ptr<Source> read_back() override {
-    Endpoint files{.location = storage_->location_of(target_.is_file ? target_.file_name : target_.subfolder),
+    Endpoint files{.location = storage_->with_settings(
+                       storage_->location_of(target_.is_file ? target_.file_name : target_.subfolder)),
                    .options = target_.output.reader_options()};
     if (!target_.is_file && !target_.file_name.empty())
       files.options["pathGlobFilter"] = glob_of(std::string(base_name(target_.file_name)));
@@ -147,7 +146,10 @@ class FileSink : public Sink {
 bool is_file_destination(const Endpoint& destination) {
   const std::string& location = destination.location;
   if (location == "-" || OptionReader(destination.options).take("format")) return true;
-  return format_of_path(unpacked_name(location)) != nullptr && !is_delta_table(location);
+  const std::string_view bare = without_settings(location);
+  // A bucket's name may end as a file's does.
+  if (is_store(location) && StoreLocation(location).key.empty()) return false;
+  return format_of_path(unpacked_name(bare)) != nullptr && !is_delta_table(location);
 }
 
 std::unique_ptr<Sink> open_file_sink(const Endpoint& destination, const CancelToken& cancel,

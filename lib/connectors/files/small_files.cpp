@@ -39,7 +39,50 @@ void hold(InputFile& file) {
   }
 }
 
+class FilesAhead {
+ public:
+  explicit FilesAhead(const std::vector<InputFile>& inputs) {
+    files_.reserve(inputs.size());
+    for (const InputFile& input : inputs) {
+      const std::string extension = data_extension(input.name);
+      files_.push_back({input.open(), extension == "parquet" || extension == "orc"});
+    }
+  }
+
+  std::shared_ptr<const ReadFile> open(size_t index) {
+    constexpr size_t files_max = 96;
+    constexpr uint64_t bytes_max = uint64_t{16} << 20;
+    constexpr uint64_t whole_bytes_max = uint64_t{1} << 20;
+    constexpr uint64_t end_bytes = uint64_t{256} << 10;
+    // A format opens a file several times in a row.
+    if (last_opened_.exchange(index) == index) return files_[index].bytes;
+    uint64_t bytes = 0;
+    for (size_t i = index; i < std::min(index + files_max, files_.size()) && bytes < bytes_max; ++i) {
+      const ReadFile& file = *files_[i].bytes;
+      const bool is_small = file.size() <= whole_bytes_max;
+      file.expect(0, is_small ? file.size() : end_bytes);
+      if (!is_small && files_[i].has_footer) file.expect(file.size() - end_bytes / 4, end_bytes);
+      bytes += is_small ? file.size() : 2 * end_bytes;
+    }
+    return files_[index].bytes;
+  }
+
+ private:
+  struct Opened {
+    std::shared_ptr<const ReadFile> bytes;
+    bool has_footer;
+  };
+
+  std::vector<Opened> files_;
+  std::atomic<size_t> last_opened_ = SIZE_MAX;
+};
+
 }  // namespace
+
+void fetch_files_ahead(std::vector<InputFile>& files) {
+  const auto ahead = std::make_shared<FilesAhead>(files);
+  for (size_t i = 0; i < files.size(); ++i) files[i].open = [ahead, i] { return ahead->open(i); };
+}
 
 void for_each_of_many(size_t count, const std::function<void(size_t)>& visit, const CancelToken& cancel) {
   CancelToken own(&cancel);

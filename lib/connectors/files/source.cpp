@@ -13,8 +13,8 @@
 #include "connectors/files/schemas/table.h"
 #include "connectors/files/small_files.h"
 #include "connectors/files/source_files.h"
-#include "storage/local.h"
 #include "storage/scratch.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -46,15 +46,16 @@ InputFile spool_stream(const std::string& location, const CancelToken& cancel) {
 
 void require_apart(const std::string& bad_records_path, const FileLocation& location,
                    const FileFilter& filter) {
-  const std::string root = canonical_path(location.storage->location_of("")) + '/';
-  const std::string written = canonical_path(bad_records_path) + "/20260301T100000/bad_records/part-0";
+  const std::string root = location.storage->canonical_root() + '/';
+  const std::string written =
+      open_storage(bad_records_path)->canonical_root() + "/20260301T100000/bad_records/part-0";
   if (!written.starts_with(root)) return;
   const std::string_view below = std::string_view(written).substr(root.size());
   if (is_passed_over(below) || !PathRules(location, filter).takes(below)) return;
-  throw Error(
-      ErrorKind::config,
-      fmt::format("the files written to badRecordsPath '{}' would be loaded in turn", bad_records_path),
-      "name a folder outside the source, or one whose name starts with _");
+  throw Error(ErrorKind::config,
+              fmt::format("the files written to badRecordsPath '{}' would be loaded in turn",
+                          without_settings(bad_records_path)),
+              "name a folder outside the source, or one whose name starts with _");
 }
 
 class FileSource : public Source {
@@ -124,7 +125,8 @@ class FileSource : public Source {
     const auto check = [&](size_t i) {
       if (set_.has_changed(files_[i])) throw file_changed(set_.location_of(files_[i]));
     };
-    for_each_of_many(files_.size(), check, cancel_);
+    // Each read of an object has checked its version.
+    if (!location_.storage->is_object_store()) for_each_of_many(files_.size(), check, cancel_);
     if (table_) table_->end_scan();
   }
 
@@ -158,7 +160,8 @@ class FileSource : public Source {
 
   void open_table(Inputs packed) {
     table_.reset();
-    hold_small_files(packed.files, cancel_);
+    location_.storage->is_object_store() ? fetch_files_ahead(packed.files)
+                                         : hold_small_files(packed.files, cancel_);
     Inputs inputs = unpack_inputs(std::move(packed), filter_, cancel_);
     if (inputs.files.empty()) return;
     bytes_ = 0;

@@ -16,17 +16,22 @@ void SourceFiles::list(bool may_be_empty, Findings& findings, const FileVisit& v
 }
 
 bool SourceFiles::find(const std::vector<std::string>& paths, const FileVisit& visit) {
+  if (filter_.file_list) return false;
   if (filter_.may_have_strays()) return paths.empty();
   const PathRules rules(location_, filter_);
-  for (const std::string& path : paths) {
-    std::optional<FileInfo> file = rules.takes(path) ? storage().stat(path) : std::nullopt;
+  std::vector<std::optional<FileInfo>> files(paths.size());
+  storage().for_each_path(paths.size(), [&](size_t i) {
+    cancel_.check();
+    if (rules.reaches(paths[i])) files[i] = storage().stat(paths[i]);
+  });
+  for (std::optional<FileInfo>& file : files) {
     if (file && !file->is_folder && filter_.takes_time(file->modified_micros)) visit(*file);
   }
   return true;
 }
 
 std::unique_ptr<Arrivals> SourceFiles::watch() const {
-  if (is_http(location_.given) || filter_.file_list) return nullptr;
+  if (is_http(location_.given) || storage().is_object_store() || filter_.file_list) return nullptr;
   if (const std::optional<FileInfo> root = storage().stat(""); root && !root->is_folder) return nullptr;
   const auto rules = std::make_shared<const PathRules>(location_, filter_);
   return watch_local_folder(
@@ -74,7 +79,7 @@ std::optional<std::string> SourceFiles::find_damage(const FileInfo& file) const 
 InputFile input_of(const std::shared_ptr<Storage>& storage, const FileInfo& info) {
   return {storage->location_of(info.path), info.size,
           [storage, info] {
-            std::shared_ptr<const ReadFile> file = storage->open(info.path);
+            std::shared_ptr<const ReadFile> file = storage->open_listed(info);
             if (file->size() != info.size) throw file_changed(file->name());
             return file;
           },

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connectors/files/dates.h"
 #include "connectors/own_files.h"
+#include "storage/stores/location.h"
 
 namespace inlet::files {
 namespace {
@@ -60,12 +61,13 @@ Target::Target(const Endpoint& destination)
     : Target(destination.location, OptionReader(destination.options)) {}
 
 Target::Target(const std::string& location, OptionReader options)
-    : folder(location),
+    : folder(without_settings(location)),
+      settings(settings_of(location)),
       is_file(location == "-" || !has_format(options)),
-      output(telling_name(location, options), options) {
+      output(telling_name(folder, options), options) {
   if (is_file) {
-    file_name = base_name(location);
-    folder.resize(location.rfind('/') + 1);
+    file_name = base_name(folder);
+    folder.resize(folder.rfind('/') + 1);
     if (location.starts_with("file://")) file_name = percent_decode(file_name);
     undated_file_name = file_name;
     if (!output.is_binary()) behavior = CopyBehavior::merge;
@@ -76,7 +78,8 @@ Target::Target(const std::string& location, OptionReader options)
   file_name = options.take("fileName").value_or("");
   if (!file_name.empty()) check_path(file_name);
   // Real Copy jobs give a folder's name here, and cp would take it as one too.
-  if (behavior == CopyBehavior::preserve && !file_name.empty() && is_folder(join_path(folder, file_name)))
+  if (behavior == CopyBehavior::preserve && !file_name.empty() &&
+      is_folder(join_location(location, file_name)))
     folder = join_path(folder, std::exchange(file_name, ""));
   take_dates(options);
   extension = options.take("fileExtension");

@@ -25,6 +25,8 @@ struct Target {
   static std::string tagged(const std::string& path, std::string_view tag);
 
   std::string folder;
+  /// A store's, which follow the folder's location.
+  std::string settings;
   /// Where below it this load's files go, or empty.
   std::string subfolder;
   /// The subfolder and the file's name before their dates are filled in, which stay the same from load to

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <mutex>
 #include <set>
 
 #include "base/ids.h"
@@ -120,8 +121,8 @@ class FileTransaction : public Transaction {
       may_be_committed_ = outcome != CommitOutcome::conflict;
       if (outcome != CommitOutcome::committed) return outcome;
       report(seen_.ledger.publish(load_, manifest), context.findings);
-    } catch (const Error&) {
-      if (is_known_absent()) throw;
+    } catch (const Error& error) {
+      if (!may_yet_arrive(error) && is_known_absent()) throw;
       // Recovery meets the same fault again, or gets past it.
       return CommitOutcome::unknown;
     }
@@ -169,9 +170,9 @@ class FileTransaction : public Transaction {
   }
 
   /// Finds, before the commit, what would keep a file from being published. Returns whether it exists.
-  bool check_place(const std::string& path, std::set<std::string>& folders) const {
+  bool check_place(const std::string& path, std::set<std::string>& folders, std::mutex& mutex) const {
     for (size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-      if (!folders.insert(path.substr(0, slash)).second) continue;
+      if (const std::scoped_lock lock(mutex); !folders.insert(path.substr(0, slash)).second) continue;
       const std::optional<FileInfo> folder = seen_.storage.stat(path.substr(0, slash));
       if (folder && !folder->is_folder) throw in_the_way(path, "a file has the name of its folder");
     }
@@ -193,11 +194,15 @@ class FileTransaction : public Transaction {
     std::set<std::string> folders;
     std::set<std::string> paths;
     std::vector<std::string> replaced;
+    std::mutex mutex;
+    std::vector<uint8_t> are_there(moves.size());
+    seen_.storage.for_each_path(moves.size(),
+                                [&](size_t i) { are_there[i] = check_place(moves[i].path, folders, mutex); });
     for (Move& move : moves) {
-      const bool exists = check_place(move.path, folders);
+      const bool exists = are_there[&move - moves.data()] != 0;
       if (paths.contains(move.path) || (exists && !replaces && !target().is_file)) {
         move.path = move.alternative;
-        check_place(move.path, folders);
+        check_place(move.path, folders, mutex);
       } else if (exists && replaces && !request_.overwrite) {
         replaced.push_back(move.path);
       }

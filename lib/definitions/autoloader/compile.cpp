@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connectors/files/filter.h"
 #include "connectors/files/schemas/options.h"
+#include "storage/stores/location.h"
 
 namespace inlet::autoloader {
 namespace {
@@ -149,9 +150,12 @@ class Compiler {
         throw Error(ErrorKind::config, "cloudFiles.cleanSource is MOVE, but no folder is given",
                     fmt::format("name one with {}", destination));
       }
+      if (is_store(folder)) refuse_settings(folder);
       if (const std::string scheme = scheme_of(folder);
-          folder.starts_with('@') || (!scheme.empty() && scheme != "file"))
-        throw Error(ErrorKind::unsupported, fmt::format("{} is not a local path", destination), "give one");
+          !scheme.empty() && scheme != "file" && scheme != "dbfs" && !is_store(folder)) {
+        throw Error(ErrorKind::unsupported, fmt::format("{} is not a local path or a store", destination),
+                    "give one");
+      }
       rules_.clean = FileRules::Clean::move;
       rules_.move_to = folder;
     } else if (equals_ignoring_case(mode, "DELETE")) {

@@ -14,6 +14,7 @@
 #include "definitions/job.h"
 #include "formats/format.h"
 #include "storage/local.h"
+#include "storage/stores/location.h"
 
 namespace inlet::control_table {
 namespace {
@@ -68,7 +69,7 @@ class FileFinder {
  public:
   FileFinder(const NamedEnd& source, const Endpoint& root, const CancelToken& cancel)
       : source_(source),
-        location_(join_path(root.location, source.folder)),
+        location_(join_location(root.location, source.folder)),
         storage_(open_storage(location_)),
         cancel_(cancel) {}
 
@@ -114,7 +115,7 @@ class FileFinder {
     // Links may lead in a circle.
     constexpr int depth_max = 16;
     cancel_.check();
-    if (is_delta_table(join_path(location_, folder))) return add(folder, "delta", false);
+    if (is_delta_table(join_location(location_, folder))) return add(folder, "delta", false);
     const Contents contents = list(folder);
     const bool is_partitioned = contents.files.empty() && !contents.folders.empty() &&
                                 std::ranges::all_of(contents.folders, is_partition);
@@ -146,7 +147,7 @@ class FileFinder {
                                                                        : Json(".")},
                                         {"fileName", is_file ? Json(base_name(path)) : Json()},
                                         {"format", format}});
-    const std::string whole = join_path(location_, path);
+    const std::string whole = join_path(without_settings(location_), path);
     found_.push_back(
         {{replace_all(parent_of(path), "/", "_"), is_file ? stem_of(path) : std::string(base_name(whole))},
          settings,
@@ -194,6 +195,8 @@ NamedEnd name_end(std::string given, bool is_source, const Connections& connecti
     given = connection_location(given);
   NamedEnd end;
   const bool is_named = given.starts_with('@');
+  const std::string settings(settings_of(given));
+  given.resize(given.size() - settings.size());
   if (is_source && !is_database(given) && names_files(given) &&
       (!is_named || given.find('/') != std::string::npos)) {
     end.pattern = base_name(given);
@@ -207,7 +210,7 @@ NamedEnd name_end(std::string given, bool is_source, const Connections& connecti
     end.location = given.substr(0, slash);
     return end;
   }
-  end.location = absolute(given);
+  end.location = absolute(given) + settings;
   end.connection = name_for(end.location);
   // The wizard's own name comes first, so that a second run finds its rows whatever was added since.
   if (const std::optional<Connection> own = connections.find(end.connection)) {

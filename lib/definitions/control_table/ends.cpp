@@ -7,6 +7,7 @@
 #include "definitions/file_settings.h"
 #include "formats/format.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 
 namespace inlet::control_table {
 namespace {
@@ -117,7 +118,7 @@ Endpoint read_table(const End& end, bool needs_name) {
 
 void attach(Endpoint& endpoint, const Root& root) {
   const std::string& base = root.endpoint.location;
-  endpoint.location = is_http(base) ? join_url(base, endpoint.location) : join_path(base, endpoint.location);
+  endpoint.location = join_location(base, endpoint.location);
   endpoint.values = root.endpoint.values;
 }
 

@@ -12,6 +12,7 @@
 #include "definitions/control_table/flavor.h"
 #include "definitions/type_names.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 
 namespace inlet::control_table {
 namespace {
@@ -103,8 +104,9 @@ class Drafter {
 
   /// The sink may be a folder in the source's.
   void leave_out_sink(std::vector<Found>& found) const {
-    const std::string sink = join_path(sink_.location, request_.sink.folder) + '/';
-    if ((join_path(source_.location, request_.source.folder) + '/').starts_with(sink)) return;
+    const std::string sink = join_path(without_settings(sink_.location), request_.sink.folder) + '/';
+    if ((join_path(without_settings(source_.location), request_.source.folder) + '/').starts_with(sink))
+      return;
     std::erase_if(found, [&](const Found& other) { return other.endpoint.location.starts_with(sink); });
   }
 

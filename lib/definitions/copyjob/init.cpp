@@ -13,6 +13,7 @@
 #include "definitions/type_names.h"
 #include "formats/format.h"
 #include "storage/local.h"
+#include "storage/stores/location.h"
 
 namespace inlet::copyjob {
 namespace {
@@ -137,8 +138,9 @@ class Drafter {
   }
 
   Json draft_files() {
-    const std::string location =
+    const std::string given =
         find_sources(request_.source, request_.tables, connections_, cancel_)[0].location;
+    const std::string location(without_settings(given));
     const Format* format = format_of_path(location);
     const bool is_named = location.starts_with('@');
     const std::string whole = is_named || !scheme_of(location).empty() ? location : canonical_path(location);
@@ -176,7 +178,8 @@ class Drafter {
                        : format->name == "avro" ? "Avro"
                        : format->name == "orc"  ? "Orc"
                                                 : "Parquet",
-                       "FileServer", whole.substr(0, std::max<size_t>(root_end, 1)));
+                       "FileServer",
+                       whole.substr(0, std::max<size_t>(root_end, 1)).append(settings_of(given)));
   }
 
   std::string choose_behavior(bool is_incremental, bool has_key) const {

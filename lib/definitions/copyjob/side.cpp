@@ -92,6 +92,7 @@ Side read_side(const Node& node, const Options& siblings) {
   root.database = properties["database"].text();
   root.schema = properties["schema"].text();
   root.lake = side.system == "lakehouse" || side.system == "datawarehouse";
+  if (root.lake && side.workspace != this_workspace) root.workspace = side.workspace;
   const std::string folder = read_root_folder(properties["rootFolder"], side);
   const std::string host = read_container_uri(properties["containerUri"], side);
 

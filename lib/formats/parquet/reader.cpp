@@ -90,7 +90,10 @@ class RowGroupReader final : public BatchReader {
     }
     if (rows_left_ == 0) return;
     const size_t read_ahead_bytes = std::clamp<size_t>(Batch::bytes_target / leaves.size(), 1024, 65536);
+    const uint64_t start_bytes = std::min<uint64_t>((size_t{32} << 20) / leaves.size(), size_t{4} << 20);
     for (const size_t leaf : leaves) {
+      file.expect(group.chunks[leaf].offset,
+                  std::min<uint64_t>(group.chunks[leaf].stored_bytes, start_bytes));
       chunks_.push_back(std::make_unique<ChunkReader>(file, tree.leaves[leaf], group.chunks[leaf],
                                                       read_ahead_bytes, context));
     }
