@@ -241,6 +241,16 @@ def test_values_and_findings_survive_staging(shop):
     assert_same_rows(rows.values(), shop.source.rows("select * from t where id > 2"))
 
 
+def test_a_column_that_is_left_out_may_change_its_type(shop):
+    shop.create("t")
+    shop.ingest(table("t", exclude_columns=["v"]))
+    shop.pipelines.start("gateway")
+    shop.sql("alter table t alter v type text")
+    shop.stage("insert into t values (3, 'x')")
+    shop.run()
+    assert_same_rows(shop.rows("t"), shop.source.rows("select id from t"))
+
+
 def flip_last_byte(file):
     content = file.read_bytes()
     file.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))

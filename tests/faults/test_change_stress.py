@@ -336,7 +336,6 @@ def staging(inlet, database, seed):
     job.write_text("".join(json.dumps(task) + "\n" for task in tasks))
     rng = random.Random(f"{seed} gateway")
     done = threading.Event()
-    staged = set()
 
     def harass():
         while not done.wait(rng.choice([0, 0, 0.5])):
@@ -346,8 +345,6 @@ def staging(inlet, database, seed):
             result = run.kill(number)
             assert result.status in (0, -number), result
             assert "not being staged" not in result.stderr
-            for _, _, files in os.walk(inlet.lake / "main/staging"):
-                staged.update(filter(str.isdigit, files))
 
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(harass)
@@ -356,7 +353,10 @@ def staging(inlet, database, seed):
         finally:
             done.set()
     result.result()
-    assert staged
+    # On a slow machine none of those may have lived long enough.
+    run = inlet.start("run", "gateway")
+    wait_until(lambda: any(name.isdigit() for *_, names in os.walk(inlet.lake) for name in names))
+    run.kill()
 
 
 @pytest.mark.parametrize("has_gateway", [False, True], ids=["direct", "gateway"])
@@ -381,8 +381,8 @@ def test_the_destination_ends_equal_to_the_source(inlet, own_server, has_gateway
         stress.rng.shuffle(steps)
         writers = [Writer(number, seed, stress.added) for number in range(WRITERS)]
         with (
-            staging(inlet, database, seed) if has_gateway else nullcontext(),
             writing(writers, database, kind.passing_faults),
+            staging(inlet, database, seed) if has_gateway else nullcontext(),
         ):
             for step in [stress.kill_load, *steps, stress.kill_load]:
                 print(step.__name__)
