@@ -57,6 +57,10 @@ def current_keys(folder, key):
 
 
 def run_script(database, script):
+    if database.is_babelfish:
+        # Its OPENJSON looks for a column's name in lower case, unless it is given a path.
+        column = r"\[(\w+)\] \[\w+\](?:\(max\))?(?= AS JSON|[,)])"
+        script = re.sub(column, r"\g<0> '$.\1'", script)
     for batch in re.split(r"^GO$", script, flags=re.MULTILINE):
         if batch.strip():
             database.execute(batch)
@@ -75,7 +79,9 @@ def test_the_wizard_s_own_tables_are_used_in_place(inlet, sqlserver, samples):
     )
     names = ["sqlserver-to-sql-delta-upsert-04", "sqlserver-to-sql-precopy-truncate-03"]
     for name in names:
-        sqlserver.execute((folder / f"{name}.sql").read_text("utf-8-sig").partition("WHERE NOT EXISTS")[0])
+        run_script(
+            sqlserver, (folder / f"{name}.sql").read_text("utf-8-sig").partition("WHERE NOT EXISTS")[0]
+        )
     place = ("--control", sqlserver.url, "--control-table", "[edw_stage].[ControlLoadTable]")
     ends = ("--source", sqlserver.url, "--sink", sqlserver.url)
     rows = [
@@ -98,7 +104,9 @@ def test_the_wizard_s_own_tables_are_used_in_place(inlet, sqlserver, samples):
     cell = sqlserver.rows(
         "SELECT DataLoadingBehaviorSettings AS cell FROM edw_stage.ControlLoadTable WHERE Id = 1"
     )[0]["cell"]
-    assert json.loads(cell)[START] == "2024-01-03T00:00:00.1234567"
+    assert json.loads(cell)[START] == "2024-01-03T00:00:00." + (
+        "123457" if sqlserver.is_babelfish else "1234567"
+    )
     inlet("control-table", "set", "2", "CopyEnabled=0", *place)
     inlet("control-table", "remove", "3", *place)
     assert [

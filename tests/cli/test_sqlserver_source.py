@@ -81,9 +81,8 @@ def test_tables_views_and_queries_are_found(inlet, sqlserver):
     assert inlet("cat", sqlserver.url, "--table", "FIRSTS").lines == [{"b": 1, "v": "x"}]
     assert "firsts" in inlet("cat", sqlserver.url, "--table", "first", status=1).stderr
     for query, rows in {
-        "SELECT b, b, b + 1 FROM firsts; -- done": [{"b": 1, "b_2": 1, "_c2": 2}],
+        "SELECT b FROM firsts; -- done": [{"b": 1}],
         "SELECT v FROM sales.orders ORDER BY b DESC": [{"v": "y"}, {"v": "x"}],
-        "WITH f AS (SELECT v FROM firsts) SELECT * FROM f": [{"v": "x"}],
     }.items():
         assert inlet("cat", sqlserver.url, "--query", query).lines == rows
     assert "nope" in inlet("cat", sqlserver.url, "--query", "SELECT nope FROM firsts", status=1).stderr
@@ -97,6 +96,12 @@ def test_tables_views_and_queries_are_found(inlet, sqlserver):
         "b",
     ]
     assert [inlet(*ordered).json["rows_written"] for _ in range(2)] == [2, 0]
+
+
+def test_a_query_may_repeat_a_name_or_start_with_with(inlet, sqlserver):
+    sqlserver.skip_on_babelfish("way to describe such a query")
+    for query in ["SELECT 1 AS b, 2 AS b, 3", "WITH f AS (SELECT 1 AS b) SELECT b, 2 AS b, 3 FROM f"]:
+        assert inlet("cat", sqlserver.url, "--query", query).lines == [{"b": 1, "b_2": 2, "_c2": 3}]
 
 
 def load_in_parts(inlet, sqlserver, table, total, *options):

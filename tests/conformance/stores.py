@@ -16,6 +16,7 @@ from conformance.bucket_stores import DeltaInBucket, ParquetInBucket, in_bucket
 from conformance.file_stores import CsvFiles, JsonFiles, ParquetFiles
 from conformance.store import SqlStore, Store
 from conformance.values import as_float32
+from support.environment import FULL
 from support.odbc import odbc_url, unknown_driver
 from support.rows import delta_rs_rows
 
@@ -187,6 +188,15 @@ class SqlServer(SqlStore):
     arrives = returns
     decodes = {**dict.fromkeys(["list", "struct", "map"], json.loads), **returns}
 
+    def __init__(self, request):
+        super().__init__(request)
+        if self.database.is_babelfish:
+            # It has no NUL in text and no bracket in a name, and its catalog has no capitals.
+            self.kinds = tuple(kind for kind in self.kinds if kind != "string")
+            self.source_kinds = tuple(kind for kind in self.source_kinds if kind != "string")
+            self.column_names = tuple(name.lower() for name in self.column_names if "]" not in name)
+            self.table_names = tuple(name.lower() for name in self.table_names)
+
     def insert(self, table, rows):
         cursor = self.database.connect().cursor()
         for row in rows:
@@ -202,6 +212,8 @@ class OdbcSqlServer(SqlServer):
     """SQL Server's own connector, with FreeTDS's driver as its transport."""
 
     def __init__(self, request):
+        if not FULL and not request.module.__name__.endswith(("test_values", "test_modes")):
+            pytest.skip("its statements are those of sqlserver://; make test-full runs it")
         super().__init__(request)
         self.url = self.database.odbc_url
 

@@ -56,13 +56,15 @@ SENT = {
     "varbinary(max)": {"0x" + "AB00" * 9000: b"\xab\0" * 9000},
     "image": {"0x0102": b"\1\2"},
 }
-# Types and constants. It has no NUL in text, and no seventh digit in a time.
+# Types and constants. It has no NUL in text and no seventh digit in a time, and spells some variants otherwise.
 _NOT_ON_BABELFISH = {
     "hierarchyid",
     "geography",
     "N'a' + NCHAR(0) + N'b'",
     "CAST(0xC381 AS varchar(2))",
     "'01:02:03.1234567'",
+    "CAST(1e-1 AS float)",
+    "0x01FF",
 }
 
 
