@@ -75,6 +75,7 @@ Command copyjob_command();
 Command files_command();
 Command pipelines_command();
 Command plan_command();
+Command queues_command();
 Command refresh_command();
 Command run_command();
 Command runs_command();

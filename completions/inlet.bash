@@ -55,6 +55,10 @@ _inlet() {
         "inlet scheduler remove" | \
         "inlet files" | \
         "inlet files list" | \
+        "inlet queues" | \
+        "inlet queues list" | \
+        "inlet queues create" | \
+        "inlet queues remove" | \
         "inlet table" | \
         "inlet table history" | \
         "inlet table optimize" | \
@@ -64,7 +68,7 @@ _inlet() {
   done
   local current=${COMP_WORDS[COMP_CWORD]} words=
   case $at in
-    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs scheduler files table completions --help" ;;
+    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs scheduler files queues table completions --help" ;;
     "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
@@ -117,6 +121,10 @@ _inlet() {
     "inlet scheduler remove") words="--output --state --lake --no-color --help" ;;
     "inlet files") words="list --help" ;;
     "inlet files list") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
+    "inlet queues") words="list create remove --help" ;;
+    "inlet queues list") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --option --output --state --lake --no-color --help" ;;
+    "inlet queues create") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --output --state --lake --no-color --help" ;;
+    "inlet queues remove") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --option --name --output --state --lake --no-color --help" ;;
     "inlet table") words="history optimize vacuum --help" ;;
     "inlet table history") words="--limit --output --state --lake --no-color --help" ;;
     "inlet table optimize") words="--target-size --dry-run --output --state --lake --no-color --help" ;;
@@ -206,6 +214,9 @@ _inlet() {
     "inlet scheduler list --output") words="json text" ;;
     "inlet scheduler remove --output") words="json text" ;;
     "inlet files list --output") words="json text" ;;
+    "inlet queues list --output") words="json text" ;;
+    "inlet queues create --output") words="json text" ;;
+    "inlet queues remove --output") words="json text" ;;
     "inlet table history --output") words="json text" ;;
     "inlet table optimize --output") words="json text" ;;
     "inlet table vacuum --output") words="json text" ;;

@@ -38,6 +38,7 @@ set_source_files_properties(base/time_zone.cpp PROPERTIES COMPILE_DEFINITIONS "U
 inlet_library(columns inlet_base)
 inlet_library(cloud inlet_base system::crypto system::pugixml)
 inlet_library(storage inlet_cloud)
+inlet_library(queues inlet_storage)
 inlet_library(formats inlet_columns inlet_storage system::snappy system::zstd system::lz4 system::z
               system::isal system::brotlidec system::brotlicommon system::hwy system::bz2 system::archive
               system::lzma)
@@ -47,7 +48,7 @@ inlet_library(state inlet_storage)
 inlet_library(connections inlet_state inlet_task)
 inlet_library(connectors inlet_connections inlet_delta PostgreSQL::PostgreSQL system::mariadb system::odbc
               system::odbcinst system::sybdb)
-inlet_library(definitions inlet_connectors system::icuuc)
+inlet_library(definitions inlet_connectors inlet_queues system::icuuc)
 inlet_library(engine inlet_definitions)
 inlet_library(operations inlet_engine)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from servers import mysql as mysql_servers
+from servers.moto import Moto
 from servers.postgres import Server, find_programs
 from servers.sqlserver.server import Server as SqlServerDouble
 from servers.stores.adls import AdlsDouble
@@ -18,6 +19,7 @@ from support.environment import EXECUTABLE, SAMPLES, leave_the_clouds, unavailab
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
 from support.postgres import SETTINGS, Database
+from support.queues import AzureLanding, GoogleLanding, SqsLanding
 from support.runner import Inlet
 from support.sources import SqliteFile
 from support.spark import start_session
@@ -188,6 +190,38 @@ def proxy(inlet, bucket):
     """Stands between `inlet` and `bucket`; see servers.stores.proxy."""
     with behind_proxy(inlet, bucket) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def moto_server(tmp_path_factory):
+    yield from _serve_store(Moto, "scripts/venv moto", tmp_path_factory)
+
+
+@pytest.fixture
+def sqs(inlet, moto_server):
+    """A bucket and a queue on moto; see support.queues.Landing."""
+    with ExitStack() as cleanup:
+        yield SqsLanding(inlet, cleanup, moto_server)
+
+
+@pytest.fixture
+def azure_queue(inlet, azurite_server):
+    """The same on Azurite, with a double of Event Grid."""
+    with ExitStack() as cleanup:
+        yield AzureLanding(inlet, cleanup, azurite_server)
+
+
+@pytest.fixture
+def pubsub(inlet):
+    """The same on doubles of Cloud Storage and Pub/Sub."""
+    with ExitStack() as cleanup:
+        yield GoogleLanding(inlet, cleanup)
+
+
+@pytest.fixture(params=["sqs", "azure_queue", "pubsub"])
+def landing(request):
+    """Each of those in turn."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ struct KnownSetting {
 
 constexpr KnownSetting known_settings[] = {
     {Cloud::aws, "s3_endpoint"},
+    {Cloud::aws, "sns_endpoint"},
     {Cloud::aws, "sqs_endpoint"},
     {Cloud::aws, "sts_endpoint"},
     {Cloud::aws, "region"},
@@ -170,6 +171,13 @@ std::optional<std::string> CloudSettings::get_url(std::string_view name,
   if (!url) return std::nullopt;
   const auto variable = std::ranges::find_if(variables, filled_variable);
   return checked_endpoint(*url, get(name) ? fmt::format("the setting {}", quote(name)) : *variable);
+}
+
+CloudSettings CloudSettings::changed(const Options& named, const std::vector<std::string>& dropped) const {
+  CloudSettings result = *this;
+  for (const std::string& name : dropped) result.named_.erase(folded_name(name));
+  for (const auto& [name, value] : named) result.named_[folded_name(name)] = value;
+  return result;
 }
 
 std::string CloudSettings::fingerprint() const {

@@ -44,6 +44,9 @@ class CloudSettings {
   std::optional<std::string> get_url(std::string_view name,
                                      std::initializer_list<const char*> variables = {}) const;
 
+  /// With these named settings in place of its own, and without those others.
+  CloudSettings changed(const Options& named, const std::vector<std::string>& dropped = {}) const;
+
   /// The same for equal settings, and shows none of them.
   std::string fingerprint() const;
 

@@ -10,6 +10,7 @@
 #include "connections/url.h"
 #include "definitions/copyjob/item.h"
 #include "definitions/syntax.h"
+#include "queues/options.h"
 #include "storage/storage.h"
 #include "storage/stores/location.h"
 
@@ -193,6 +194,11 @@ Json task_line(const Task& task, const Connections& connections) {
         ErrorKind::usage,
         fmt::format("{} holds a password, which a task line must not", quote(redact(endpoint->location))),
         "write ${env:VAR} or ${file:PATH} in its place, or name a connection from `inlet connections add`");
+  }
+  if (const auto option = queues::find_literal_secret(task.read.files.queue.value_or(Options()))) {
+    throw Error(ErrorKind::usage,
+                fmt::format("option {} holds a secret, which a task line must not", quote(*option)),
+                "write ${env:VAR} or ${file:PATH} in its place");
   }
   Json line = Json::object({{"task", label_of(task)}});
   const Json fields = to_json(task);

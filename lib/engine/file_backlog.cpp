@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "engine/file_queue.h"
 
 namespace inlet {
 namespace {
@@ -54,6 +55,10 @@ class FileBacklog::Sieve {
 
   void add(FileInfo& file) {
     constexpr size_t files_at_once = 4096;
+    if (file.path.empty() && backlog_.queue_ != nullptr) {
+      throw Error(ErrorKind::config, "a queue tells of the files in a folder, and the source is one file",
+                  "name its folder, and choose it with pathGlobFilter");
+    }
     files_.push_back(std::move(file));
     if (files_.size() == files_at_once) flush();
   }
@@ -62,8 +67,10 @@ class FileBacklog::Sieve {
     flush();
     changed_.warn(search_.findings, "changed after being loaded, and will not be loaded again");
     old_.warn(search_.findings, "older than maxFileAge left out");
-    if (!backlog_.is_watching())
-      empty_.warn(search_.findings, "had no bytes yet, and will be looked at again by the next run");
+    if (backlog_.is_watching()) return;
+    empty_.warn(search_.findings, backlog_.queue_ != nullptr
+                                      ? "had no bytes yet, and will be looked at again once written"
+                                      : "had no bytes yet, and will be looked at again by the next run");
   }
 
  private:
@@ -98,7 +105,7 @@ class FileBacklog::Sieve {
       old_.add(search_.files.location_of(file));
     } else if (file.size == 0 && !replaces && !search_.files.takes_empty_files()) {
       empty_.add(search_.files.location_of(file));
-      if (backlog_.is_watching() && backlog_.is_unfinished(search_.files, file)) backlog_.look_again(file);
+      if (backlog_.arrivals_ && backlog_.is_unfinished(search_.files, file)) backlog_.look_again(file);
     } else {
       backlog_.waiting.push_back({std::move(file), earlier});
     }
@@ -113,23 +120,33 @@ class FileBacklog::Sieve {
   FileMention empty_;
 };
 
+void FileBacklog::listen_to(std::unique_ptr<FileQueue> queue) {
+  queue_ = queue.get();
+  arrivals_ = std::move(queue);
+  forget();
+}
+
+bool FileBacklog::has_more() const { return queue_ != nullptr && queue_->has_more(); }
+
 void FileBacklog::refresh(const Search& search) {
   if (head_ == search.head && !has_expired_) return;
   const bool is_current = std::exchange(head_, std::nullopt) == search.head;
   has_expired_ = false;
   discovered_micros = now_micros();
-  if (std::exchange(watches_, false)) start_watching(search);
+  if (!std::exchange(has_looked_, true) && watches_ && !arrivals_) start_watching(search);
   if (!watch_fault_.empty())
     search.findings.warn(std::exchange(watch_fault_, {}) + "; new files are found by listing instead");
 
+  if (queue_ != nullptr && !is_current) queue_->start_from(search.coverage);
+  const bool is_due = queue_ == nullptr && (!is_current || discovered_micros >= listing_due_);
   const Arrivals::News news = arrivals_ ? arrivals_->take() : Arrivals::News{.is_incomplete = true};
   Sieve sieve(*this, search);
   const FileVisit sift = [&](FileInfo& file) { sieve.add(file); };
   waiting.clear();
   spilled_.reset();
   spilled_runs_.clear();
-  if (!is_current || news.is_incomplete || discovered_micros >= listing_due_ ||
-      !search.files.find(news.paths, sift)) {
+  if (is_due || news.is_incomplete || !search.files.find(news.paths, sift)) {
+    if (queue_ != nullptr) queue_->note_listing();
     cleanable_.clear();
     listing_due_ = INT64_MAX;
     search.files.list(search.may_be_empty, search.findings, sift);
@@ -183,7 +200,7 @@ void FileBacklog::start_watching(const Search& search) {
 }
 
 void FileBacklog::wait(const CancelToken& cancel) {
-  const int64_t due = std::min({listing_due_, now_micros() + wait_micros_max,
+  const int64_t due = std::min({queue_ != nullptr ? INT64_MAX : listing_due_, now_micros() + wait_micros_max,
                                 cleanable_.empty() ? INT64_MAX : cleanable_.begin()->first});
   try {
     arrivals_->wait(static_cast<double>(due - now_micros()) / micros_per_second, cancel);

@@ -3,11 +3,14 @@
 #include <deque>
 #include <map>
 
+#include "engine/coverage.h"
 #include "engine/known_files.h"
 #include "storage/scratch.h"
 #include "task/file_set.h"
 
 namespace inlet {
+
+class FileQueue;
 
 /// Files for one line of a report.
 class FileMention {
@@ -40,10 +43,19 @@ class FileBacklog {
     const std::string& head;
     bool may_be_empty;
     Findings& findings;
+    /// What the destination says of that chain.
+    Coverage coverage = {};
   };
 
   /// If it `watches`, it learns of new files without listing, where their storage can tell of them.
   explicit FileBacklog(bool watches = false) : watches_(watches) {}
+
+  /// From now on this tells of new files, and says when to list them.
+  void listen_to(std::unique_ptr<FileQueue> queue);
+  /// Null without one.
+  FileQueue* queue() const { return queue_; }
+  /// Whether the queue has more to tell of than what is waiting.
+  bool has_more() const;
 
   /// Looks for files if it never has, if another run has moved the chain, or if it has expired.
   void refresh(const Search& search);
@@ -51,10 +63,10 @@ class FileBacklog {
   void move_on(const std::string& head) { head_ = head; }
   /// Unless files are still waiting, the next refresh looks for more.
   void expire() { has_expired_ = waiting.empty(); }
-  /// After a failure: the next refresh lists all files.
+  /// After a failure: the next refresh starts from what the destination says.
   void forget() { head_.reset(); }
 
-  bool is_watching() const { return arrivals_ != nullptr; }
+  bool is_watching() const { return watches_ && arrivals_ != nullptr; }
   /// While it is watching, returns once there may be something to do.
   void wait(const CancelToken& cancel);
 
@@ -82,7 +94,10 @@ class FileBacklog {
   void spill();
 
   bool watches_;
+  bool has_looked_ = false;
   std::unique_ptr<Arrivals> arrivals_;
+  /// The same, if it is a queue.
+  FileQueue* queue_ = nullptr;
   /// Why watching has ended, until that is reported.
   std::string watch_fault_;
   std::optional<std::string> head_;
@@ -90,6 +105,7 @@ class FileBacklog {
   /// The files that come after `waiting`, and the offset and size of each run of them.
   std::unique_ptr<ScratchFile> spilled_;
   std::deque<std::pair<uint64_t, size_t>> spilled_runs_;
+  /// A queue has its own.
   int64_t listing_due_ = INT64_MAX;
   /// By the end of their retention. Those that have long to go are left to a later listing.
   std::multimap<int64_t, FileInfo> cleanable_;

@@ -37,9 +37,15 @@ std::unique_ptr<Reading> begin_reading(OpenTask& open, const LoadEnvironment& en
   const uint64_t commit_rows = open.sink->takes_one_commit() ? 0 : environment.commit_rows;
   if (open.task.read.method != ReadMethod::new_files)
     return std::make_unique<PlainReading>(environment.takeover, run_id, commit_rows);
-  FileBacklog* backlog = environment.standby != nullptr ? &environment.standby->files : nullptr;
-  return read_new_files(open, environment.state,
-                        {environment.takeover, commit_rows, environment.run == nullptr, backlog}, cancel);
+  NewFilesSettings settings{environment.takeover, commit_rows, environment.run == nullptr};
+  Standby* standby = environment.standby;
+  if (standby != nullptr) settings.backlog = &standby->files;
+  if (environment.run != nullptr) {
+    settings.queue.emplace(FileQueue::Setting{environment.connections, *environment.run,
+                                              standby != nullptr ? environment.cancel : cancel,
+                                              standby != nullptr ? standby->trigger : Trigger::Kind::once});
+  }
+  return read_new_files(open, environment.state, settings, cancel);
 }
 
 Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destination, bool refreshes,

@@ -178,7 +178,7 @@ class Load {
     report_.status = TaskStatus::loaded;
     warn(findings.warnings());
     note(commit.position);
-    return Next::done;
+    return pass.has_more() ? Next::pass : Next::done;
   }
 
   Next load_rows(const DestinationState& destination) {

@@ -28,13 +28,6 @@ constexpr StartHints file_hints = {
     .takeover =
         "count the files now present as loaded with --adopt, or append them all with --allow-duplicates"};
 
-FileSet& require_files(const OpenTask& open) {
-  if (FileSet* files = open.source->file_set()) return *files;
-  throw Error(ErrorKind::unsupported,
-              fmt::format("{} has no files that could be loaded as they arrive", quote(open.identity.name)),
-              "name a folder or a glob; load a table's new rows by a watermark");
-}
-
 /// A refresh takes every file, since one that it left out would lose its rows.
 FileRules rules_in_force(FileRules rules, Takeover takeover) {
   if (takeover != Takeover::refresh) return rules;
@@ -61,6 +54,8 @@ class NewFiles : public Reading {
         waiting_(backlog_.waiting) {
     rules_.move_to = open.archive;
     check_cleaning(source_, rules_);
+    if (rules_.queue && settings.queue && (queue() == nullptr || queue()->task_id() != open.id))
+      backlog_.listen_to(std::make_unique<FileQueue>(open, *settings.queue));
   }
 
   Step choose(const DestinationState& destination) override {
@@ -69,8 +64,12 @@ class NewFiles : public Reading {
     find_start(destination);
     const bool may_be_empty =
         destination.position || start_.adopts || rules_.may_be_empty || rules_.skips_existing || repeats();
-    backlog_.refresh({source_, rules_, known_, chain_.head, may_be_empty, findings_});
-    pick();
+    const bool has_position = start_.from == Start::From::position;
+    const Coverage coverage = has_position ? coverage_of(destination) : Coverage();
+    do {
+      backlog_.refresh({source_, rules_, known_, chain_.head, may_be_empty, findings_, coverage});
+      pick();
+    } while (skip_empty_round());
     if (fate_ == FileFate::existing) return pass_over_existing();
     if (fate_ == FileFate::adopted) {
       findings_.warn(fmt::format("adopted the destination's rows, counting the {} now present as loaded",
@@ -79,9 +78,9 @@ class NewFiles : public Reading {
     }
     if (batch_ > 0) return read_batch();
     if (settings_.takeover == Takeover::refresh) return await_first_file();
-    return start_.adopts || (!skipped_.empty() && has_table_ && !start_.truncates && !start_.joins)
-               ? Step::mark
-               : Step::nothing;
+    if (start_.adopts || (!skipped_.empty() && has_table_ && !start_.truncates && !start_.joins))
+      return Step::mark;
+    return has_position && !save_apart(coverage) ? Step::mark : Step::nothing;
   }
 
   std::unique_ptr<Pass> begin_pass(const PassInput* input) override {
@@ -89,7 +88,10 @@ class NewFiles : public Reading {
   }
 
   /// Files that had no rows to create a table with wait for the next listing.
-  void end_step() override { drop_batch(); }
+  void end_step() override {
+    drop_batch();
+    if (queue() != nullptr && waiting_.empty()) queue()->settle(findings_);
+  }
 
   /// Whatever error a file caused by changing while it was read, the others can still be loaded.
   bool avoid(const Error& error) override {
@@ -138,7 +140,10 @@ class NewFiles : public Reading {
       if (repeats_) repeats_->check("count the files now present as loaded with --adopt");
       chain_ = files_.chain_;
       links_ = files_.write_links(chain_);
-      return to_position(chain_, files_.open_.identity.name);
+      Position position = to_position(chain_, files_.open_.identity.name);
+      if (const FileQueue* queue = files_.queue())
+        stamp_coverage(queue->coverage(files_.batch_ == files_.waiting_.size()), position);
+      return position;
     }
 
     void add_annexes(Commit& commit) override {
@@ -157,7 +162,8 @@ class NewFiles : public Reading {
   };
 
   bool repeats() const { return settings_.backlog != nullptr; }
-  bool has_more() const { return !repeats() && batch_ < waiting_.size(); }
+  bool has_more() const { return !repeats() && (batch_ < waiting_.size() || backlog_.has_more()); }
+  FileQueue* queue() const { return backlog_.queue(); }
   bool replaces_rows() const { return start_.truncates || open_.task.write.mode == WriteMode::overwrite; }
 
   /// A chain that cannot be read is a gap like any other.
@@ -193,6 +199,22 @@ class NewFiles : public Reading {
     } else if (rules_.skips_existing && !known_.had_empty_start()) {
       fate_ = FileFate::existing;
     }
+  }
+
+  /// Goes on to the queue's next round, if this one has nothing to commit.
+  bool skip_empty_round() {
+    if (batch_ > 0 || fate_ != FileFate::loaded || start_.adopts || !skipped_.empty() || !backlog_.has_more())
+      return false;
+    queue()->settle(findings_);
+    backlog_.expire();
+    return backlog_.has_more();
+  }
+
+  /// With nothing to commit, keeps the next run from listing again. False if only a commit can.
+  bool save_apart(const Coverage& saved) {
+    if (queue() == nullptr || !queue()->is_worth_saving(saved)) return true;
+    const Coverage& now = queue()->coverage(true);
+    return save_coverage(now, chain_.head, *open_.sink) || now.listed_micros == saved.listed_micros;
   }
 
   void pick() {
@@ -394,6 +416,13 @@ class NewFiles : public Reading {
 };
 
 }  // namespace
+
+FileSet& require_files(const OpenTask& open) {
+  if (FileSet* files = open.source->file_set()) return *files;
+  throw Error(ErrorKind::unsupported,
+              fmt::format("{} has no files that could be loaded as they arrive", quote(open.identity.name)),
+              "name a folder or a glob; load a table's new rows by a watermark");
+}
 
 std::unique_ptr<Reading> read_new_files(OpenTask& open, StateFile& state, const NewFilesSettings& settings,
                                         const CancelToken& cancel) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/file_backlog.h"
+#include "engine/file_queue.h"
 #include "engine/reading.h"
 
 namespace inlet {
@@ -13,7 +14,12 @@ struct NewFilesSettings {
   /// That of a task that repeats, whose loads make one commit each. Without it the files are listed once, so
   /// the load ends although files keep arriving.
   FileBacklog* backlog = nullptr;
+  /// For a task that has a queue. Without it the files are listed, and the queue is left alone.
+  std::optional<FileQueue::Setting> queue = {};
 };
+
+/// Throws unless the source is files.
+FileSet& require_files(const OpenTask& open);
 
 /// Loads each file once. Throws unless the source is files. The references and the backlog outlive the
 /// result.

@@ -22,7 +22,7 @@ class Repetition {
       : task_(std::move(task)),
         trigger_(trigger),
         environment_(environment),
-        standby_{std::nullopt, "", FileBacklog(trigger.kind == Trigger::Kind::continuous)} {
+        standby_{std::nullopt, "", FileBacklog(trigger.kind == Trigger::Kind::continuous), trigger.kind} {
     environment_.standby = &standby_;
   }
 
@@ -75,7 +75,7 @@ class Repetition {
     const bool is_continuous = trigger_.kind == Trigger::Kind::continuous;
     const FileRules& rules = task_.read.files;
     const bool is_rationed = !is_continuous && (rules.batch_files_max > 0 || rules.batch_bytes_max > 0);
-    if (!files.waiting.empty() && !is_rationed) return;
+    if ((!files.waiting.empty() || files.has_more()) && !is_rationed) return;
     if (!is_continuous) {
       const double passed = steady_seconds() - started_;
       cancel.sleep((std::floor((began - started_) / trigger_.seconds) + 1) * trigger_.seconds - passed);

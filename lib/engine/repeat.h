@@ -16,6 +16,7 @@ struct Standby {
   /// OpenTask::id, which changes if a link in a location is pointed elsewhere.
   std::string locked_id;
   FileBacklog files;
+  Trigger::Kind trigger;
 };
 
 /// The reports of one task's loads during a run, and their total.

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "connectors/sql/pool.h"
 #include "engine/compactor.h"
+#include "engine/file_queue.h"
 #include "engine/repeat.h"
 #include "storage/stores/location.h"
 
@@ -74,6 +75,7 @@ void record(RunRecord& run, TaskReport& report, bool is_last) {
 Run::Run(const Job& job, const RunOptions& options, StateFile& state, const Connections& connections)
     : job_(job), options_(options), state_(state), connections_(connections), progress_(job.tasks.size()) {
   connections.require(endpoints_of(job));
+  refuse_rival_readers(job.tasks);
   std::set<std::string> lake_folders;
   for (const Task& task : job.tasks) {
     if (!task.refusal.empty()) continue;

@@ -85,6 +85,10 @@ std::optional<std::string> RunRecord::open_load(const std::string& task, bool re
   return run_id;
 }
 
+bool RunRecord::has_open_load(const std::string& task) {
+  return state_.read()->prepare("SELECT 1 FROM open_loads WHERE task = ? AND run != ?", task, number_).step();
+}
+
 void RunRecord::leave_load_open(const std::string& task) {
   state_.write()->run("UPDATE open_loads SET run = 0 WHERE task = ?", task);
 }

@@ -25,6 +25,8 @@ class RunRecord {
   /// Notes durably that a full load of `task` begins, and returns the run id to commit it under: that of an
   /// interrupted run that began it, if `resume`, and otherwise this one's. None if a live run has begun it.
   std::optional<std::string> open_load(const std::string& task, bool resume);
+  /// Whether another run has begun it and not ended, or it was left open.
+  bool has_open_load(const std::string& task);
   /// Keeps a load open beyond the end of this run, because nobody knows whether it was committed.
   void leave_load_open(const std::string& task);
 

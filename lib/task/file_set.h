@@ -11,6 +11,9 @@
 
 namespace inlet {
 
+/// Whether a listing would take a file on this path, if it were there. None if only a listing can tell.
+using PathTest = std::function<std::optional<bool>(std::string_view path)>;
+
 /// The files of a source, for a caller that picks among them.
 class FileSet {
  public:
@@ -28,6 +31,8 @@ class FileSet {
   /// Null if only listings find the files; throws if that is so for a reason that the user should know. The
   /// result may outlive the set.
   virtual std::unique_ptr<Arrivals> watch() const = 0;
+  /// The result may outlive the set.
+  virtual PathTest path_test() const = 0;
   /// Whether a listing looks into the folder on this path.
   virtual bool enters(std::string_view folder) const = 0;
 

@@ -23,9 +23,12 @@ FileRules parse_file_rules(const Json& json, std::vector<std::string> keys) {
   rules.clean = static_cast<FileRules::Clean>(choice(json, "clean", clean_actions));
   rules.retention_seconds = amount(json, "retention_seconds").value_or(rules.retention_seconds);
   rules.move_to = json["move_to"].string_or();
+  if (!json["queue"].is_null()) rules.queue.emplace();
+  for (const auto& [name, value] : json["queue"].members()) (*rules.queue)[name] = scalar(value);
 
-  keys.insert(keys.end(), {"on_overwrite", "skip_existing", "skip_corrupt", "skip_missing", "max_files",
-                           "max_bytes", "max_age_seconds", "backfill_seconds", "clean", "allow_empty"});
+  keys.insert(keys.end(),
+              {"on_overwrite", "skip_existing", "skip_corrupt", "skip_missing", "max_files", "max_bytes",
+               "max_age_seconds", "backfill_seconds", "clean", "allow_empty", "queue"});
   if (rules.clean != FileRules::Clean::keep) keys.emplace_back("retention_seconds");
   if (rules.clean == FileRules::Clean::move) keys.emplace_back("move_to");
   allow_keys(json, keys);
@@ -45,6 +48,11 @@ void add_file_rules(Json& read, const FileRules& rules) {
   if (rules.batch_bytes_max > 0) read.set("max_bytes", rules.batch_bytes_max);
   if (rules.age_max_seconds > 0) read.set("max_age_seconds", rules.age_max_seconds);
   if (rules.backfill_seconds > 0) read.set("backfill_seconds", rules.backfill_seconds);
+  if (rules.queue) {
+    Json queue = Json::object();
+    for (const auto& [name, value] : *rules.queue) queue.set(name, value);
+    read.set("queue", std::move(queue));
+  }
   if (rules.clean == FileRules::Clean::keep) return;
   read.set("clean", clean_actions[static_cast<size_t>(rules.clean)]);
   read.set("retention_seconds", rules.retention_seconds);

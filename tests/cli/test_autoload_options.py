@@ -189,6 +189,7 @@ RUNS = {
     13: ("a.tsv", b"1\tx\n", {"_c0": "1", "_c1": "x", "_rescued": None}),
     14: ("a.log", b"one\ntwo\n", {"value": "one\ntwo\n"}),
 }
+# With a local folder; test_queue_setup.py runs the first two on buckets.
 REFUSALS = {10: "useNotifications", 11: "useNotifications", 12: "useManagedFileEvents", 15: "xml"}
 
 

@@ -39,6 +39,21 @@ std::unique_ptr<Arrivals> SourceFiles::watch() const {
       [rules](std::string_view path) { return rules->takes(path); });
 }
 
+PathTest SourceFiles::path_test() const {
+  if (filter_.file_list) return [](std::string_view) { return std::nullopt; };
+  return [rules = PathRules(location_, filter_)](std::string_view path) -> std::optional<bool> {
+    try {
+      constexpr std::string_view log = "_delta_log";
+      if (const size_t at = path.find(log); at != std::string_view::npos)
+        rules.enters(path.substr(0, at + log.size()));
+      return rules.reaches(path);
+    } catch (const Error&) {
+      // The path is in a Delta table, which may be gone again.
+      return std::nullopt;
+    }
+  };
+}
+
 bool SourceFiles::enters(std::string_view folder) const {
   return !filter_.file_list && (folder.empty() || PathRules(location_, filter_).enters(folder));
 }

@@ -24,6 +24,7 @@ class SourceFiles : public FileSet {
   void list(bool may_be_empty, Findings& findings, const FileVisit& visit) override;
   bool find(const std::vector<std::string>& paths, const FileVisit& visit) override;
   std::unique_ptr<Arrivals> watch() const override;
+  PathTest path_test() const override;
   bool enters(std::string_view folder) const override;
   void choose(std::vector<FileInfo> files) override { chosen_ = std::move(files); }
   bool has_changed(const FileInfo& file) const override;

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connectors/files/filter.h"
 #include "connectors/files/schemas/options.h"
+#include "definitions/autoloader/queue.h"
 #include "storage/stores/location.h"
 
 namespace inlet::autoloader {
@@ -17,13 +18,6 @@ constexpr std::string_view prefix = "cloudFiles.";
 /// The file source has these under the same names, without the prefix.
 constexpr std::string_view prefixed_source_options[] = {
     "format", "schemaLocation", "schemaHints", "schemaEvolutionMode", "partitionColumns", "useStrictGlobber"};
-/// These say how to reach a queue of notifications, and some are secrets.
-constexpr std::string_view queue_options =
-    "fetchParallelism pathRewrites resourceTag resourceTags region queueUrl awsAccessKey awsSecretKey "
-    "roleArn "
-    "roleExternalId roleSessionName stsEndpoint queueName connectionString resourceGroup subscriptionId "
-    "tenantId "
-    "clientId clientSecret projectId subscription client clientEmail privateKey privateKeyId";
 
 /// Such as "10g", in powers of 1024 as in Spark.
 std::optional<uint64_t> parse_bytes(std::string_view text) {
@@ -44,6 +38,7 @@ class Compiler {
       : given_(stream.options),
         schema_(stream.schema),
         has_bad_row_rule_(stream.has_bad_row_rule),
+        is_definition_(stream.is_definition),
         task_(task),
         rules_(task.read.files) {}
 
@@ -77,30 +72,9 @@ class Compiler {
   void read_discovery() {
     if (given_.take_bool("cloudFiles.useManagedFileEvents") == true) {
       throw Error(ErrorKind::unsupported, "cloudFiles.useManagedFileEvents needs Databricks's event service",
-                  "leave it out; inlet lists the files, and --trigger continuous follows a local folder");
+                  "use cloudFiles.useNotifications, or leave it out so that the files are listed");
     }
-    if (given_.take_bool("cloudFiles.useNotifications") == true) {
-      throw Error(ErrorKind::unsupported,
-                  "cloudFiles.useNotifications is not supported: inlet reads no queue",
-                  "leave it out; inlet lists the files, and --trigger continuous follows a local folder");
-    }
-    std::vector<std::string> unused;
-    const auto pass_over = [&](const std::string& name) {
-      // Given twice, it would be quoted in an error.
-      if (std::ranges::count_if(given_.unread(), [&](const auto& option) {
-            return equals_ignoring_case(option.first, name);
-          }) > 1)
-        throw Error(ErrorKind::config, fmt::format("option {} is there twice", quote(name)), "give it once");
-      if (given_.take(name)) unused.push_back(name);
-    };
-    for (const std::string_view name : split(queue_options, ' '))
-      pass_over(fmt::format("{}{}", prefix, name));
-    pass_over("databricks.serviceCredential");
-    if (!unused.empty())
-      warnings_.push_back(
-          fmt::format("no queue of notifications is read, so these have no effect: {}", join(unused, ", ")));
-
-    given_.take_bool("cloudFiles.listOnStart");
+    rules_.queue = take_queue(given_, !is_definition_, warnings_);
     constexpr std::string_view incremental = "cloudFiles.useIncrementalListing";
     if (const std::string word = to_lower(given_.take(incremental).value_or("auto"));
         word != "auto" && word != "true" && word != "false")
@@ -290,6 +264,7 @@ class Compiler {
   OptionReader given_;
   std::optional<std::string> schema_;
   bool has_bad_row_rule_;
+  bool is_definition_;
   Task& task_;
   FileRules& rules_;
   Options source_;

@@ -17,6 +17,8 @@ struct Stream {
   std::optional<std::string> schema = {};
   /// Whether the user has said what becomes of bad rows, so that unreadable records are such by default.
   bool has_bad_row_rule = false;
+  /// It is part of a definition, which is not trusted with secrets or hosts.
+  bool is_definition = false;
 };
 
 /// Makes `task`, whose locations are set, append each new file once as the stream says. Reads no file. Throws

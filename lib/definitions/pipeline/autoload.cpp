@@ -49,7 +49,7 @@ Options read_file_options(const Node& node) {
 Task read_autoload(const Node& object) {
   Task task{read_file_source(object["source"]), {}};
   const Node options = object["options"];
-  autoloader::Stream stream{read_file_options(options)};
+  autoloader::Stream stream{.options = read_file_options(options), .is_definition = true};
   if (std::string schema = object["schema"].text(); !schema.empty()) stream.schema = std::move(schema);
   try {
     for (std::string& warning : autoloader::compile(stream, task)) options.warn(std::move(warning));

@@ -11,7 +11,7 @@ from typing import Self
 from servers.postgres import HOST, free_port
 from servers.stores.buckets import AzureContainer, Bucket, S3Bucket
 
-_INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inlet"
+INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inlet"
 
 
 class Emulator:
@@ -61,7 +61,7 @@ class Emulator:
 class Minio(Emulator):
     """The server that `scripts/setup-conda minio` installs."""
 
-    program = _INSTALLED / "minio/bin/minio"
+    program = INSTALLED / "minio/bin/minio"
     KEY_ID = "inlet-test"
     SECRET = "s3/Secret+of-the-tests"
 
@@ -80,7 +80,7 @@ class Minio(Emulator):
 class Azurite(Emulator):
     """The emulator that scripts/setup-azurite installs. It serves queues at `queue_endpoint`."""
 
-    program = _INSTALLED / "azurite/node_modules/azurite/dist/src/azurite.js"
+    program = INSTALLED / "azurite/node_modules/azurite/dist/src/azurite.js"
     ACCOUNT = "inlettest"
     KEY = base64.b64encode(b"the account key of the tests >>>???").decode()
 
