@@ -84,6 +84,18 @@ ServiceClient Bucket::client_with(std::shared_ptr<Signer> signer) const {
   return ServiceClient(std::move(signer), std::move(options));
 }
 
+ServiceResponse Bucket::send(ServiceRequest request) {
+  bool may_have_written = false;
+  if (request.method != "GET" && request.method != "HEAD") request.restart = [&] { may_have_written = true; };
+  try {
+    return route(std::move(request), errand_->token_with_grace());
+  } catch (const Error& error) {
+    // Whatever ended a later attempt, an earlier one may still arrive.
+    if (may_have_written && !may_yet_arrive(error)) throw error.as_retryable();
+    throw;
+  }
+}
+
 Error Bucket::failure(std::string_view action, std::string_view key, const ServiceResponse& response) const {
   const Error error =
       service_error(ErrorKind::io, fmt::format("{} '{}'", action, location_of(key)), response);

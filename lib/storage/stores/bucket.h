@@ -113,9 +113,7 @@ class Bucket {
   /// Of the server, if that is not the cloud's own, whose behaviour is known.
   virtual std::optional<std::string> custom_endpoint() const = 0;
 
-  ServiceResponse send(ServiceRequest request) {
-    return route(std::move(request), errand_->token_with_grace());
-  }
+  ServiceResponse send(ServiceRequest request);
   ServiceClient client_with(std::shared_ptr<Signer> signer) const;
   const Dialect& dialect() const { return dialect_; }
 
