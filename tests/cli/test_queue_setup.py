@@ -8,7 +8,6 @@ import pytest
 from servers import moto
 from support.autoload import as_flags
 from support.pipelines import spec
-from support.queues import NOTIFIED
 from support.runner import wait_until
 
 TAG = "cloudFiles.resourceTag.team=data"
@@ -163,26 +162,32 @@ def test_a_continuous_load_makes_its_queue_again(pubsub):
             ["cloudFiles.queueName=q", 'cloudFiles.pathRewrites={"b": "/elsewhere"}'],
             "none of the pathRewrites",
         ),
-        ("s3://b/in", ["cloudFiles.queueName=q"], "'queueName' is for another cloud"),
-        ("s3://b/in", ["cloudFiles.region=a", "cloudFiles.projectId=p"], "are for different clouds"),
-        ("s3://b/in", ["cloudFiles.queueUrl=landing"], "queueUrl"),
-        ("s3://b/in", ["cloudFiles.region=a/b"], "region"),
-        ("s3://b/in", ["cloudFiles.awsSecretKey=hunter2"], "go together"),
-        ("s3://b/in", ["cloudFiles.fetchParallelism=0"], "fetchParallelism"),
-        ("s3://b/in", ["cloudFiles.pathRewrites=[1]"], "pathRewrites"),
-        ("s3://b/in", ["cloudFiles.resourceTag=a"], "resourceTag"),
-        ("s3://b/in", ["cloudFiles.resourceTag.inlet_ready=1"], "name of a tag"),
-        ("s3://b/in", ["cloudFiles.resourceTag.a=b\r\nc: d"], "control characters"),
-        ("s3://b/in", ["inlet.visibilityTimeout=1h"], "visibilityTimeout"),
-        ("s3://b/in", ["databricks.serviceCredential=c"], "databricks.serviceCredential"),
-        ("s3://b/in", ["cloudFiles.queueUrll=q"], "did you mean 'cloudFiles.queueUrl'"),
-        ("abfss://w@onelake/in", [], "OneLake"),
+        ("@landing/in", ["cloudFiles.queueName=q"], "'queueName' is for another cloud"),
+        ("@landing/in", ["cloudFiles.region=a", "cloudFiles.projectId=p"], "are for different clouds"),
+        ("@landing/in", ["cloudFiles.queueUrl=landing"], "queueUrl"),
+        ("@landing/in", ["cloudFiles.region=a/b"], "region"),
+        ("@landing/in", ["cloudFiles.awsSecretKey=hunter2"], "go together"),
+        ("@landing/in", ["cloudFiles.fetchParallelism=0"], "fetchParallelism"),
+        ("@landing/in", ["cloudFiles.pathRewrites=[1]"], "pathRewrites"),
+        ("@landing/in", ["cloudFiles.resourceTag=a"], "resourceTag"),
+        ("@landing/in", ["cloudFiles.resourceTag.inlet_ready=1"], "name of a tag"),
+        ("@landing/in", ["cloudFiles.resourceTag.a=b\r\nc: d"], "control characters"),
+        ("@landing/in", ["inlet.visibilityTimeout=1h"], "visibilityTimeout"),
+        ("@landing/in", ["databricks.serviceCredential=c"], "databricks.serviceCredential"),
+        ("@landing/in", ["cloudFiles.queueUrll=q"], "did you mean 'cloudFiles.queueUrl'"),
     ],
 )
-def test_a_wrong_option_is_refused_by_name(inlet, source, options, fault):
-    result = inlet("autoload", source, "out", *as_flags(*NOTIFIED, *options), status=1)
+def test_a_wrong_option_is_refused_by_name(pubsub, source, options, fault):
+    result = pubsub.inlet(*pubsub.command(source=source, queue=options), status=1)
+    assert pubsub.queue_proxy.requests == []
     assert fault in result.stderr
     assert "hunter2" not in result.stdout + result.stderr
+
+
+def test_onelake_is_refused(pubsub):
+    origin = pubsub.queue_origin
+    location = f"abfss://w@onelake/in?anonymous=true&endpoint={origin}&queue_endpoint={origin}"
+    assert "OneLake sends no" in pubsub.inlet("queues", "list", location, status=1).stderr
 
 
 def test_a_source_that_is_one_file_is_refused(pubsub):
@@ -215,13 +220,13 @@ def autoload_spec(**options):
 
 
 def test_a_pipeline_reads_its_queue_where_the_connection_says(sqs):
-    # A host that would refuse.
-    document = autoload_spec(queueUrl=f"http://127.0.0.1:1/{moto.ACCOUNT}/{sqs.bucket.name}")
+    document = autoload_spec(queueUrl=f"{sqs.queue_origin}/{moto.ACCOUNT}/{sqs.bucket.name}")
     sqs.connect()
     for number in 0, 1:
         sqs.put(f"{number}.json", number)
         sqs.inlet("run", "-", stdin=document)
     assert (sqs.numbers("lake/a/b/c"), sqs.listings(), sqs.count()) == ([0, 1], 1, 0)
+    assert sqs.queue_proxy.requests == []
 
 
 @pytest.mark.parametrize(
@@ -231,7 +236,7 @@ def test_a_pipeline_reads_its_queue_where_the_connection_says(sqs):
 )
 def test_a_pipeline_holds_no_secret_and_no_host(inlet, options):
     result = inlet(
-        "plan", "-", stdin=autoload_spec(**options), env={"INLET_CONNECTION_LANDING": "s3://b"}, status=1
+        "plan", "-", stdin=autoload_spec(**options), env={"INLET_CONNECTION_LANDING": "in"}, status=1
     )
     assert next(iter(options)) in result.stderr
     assert "hunter2" not in result.stdout + result.stderr
