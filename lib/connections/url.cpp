@@ -272,7 +272,7 @@ bool is_database(std::string_view location) {
   const std::string scheme = scheme_of(location);
   return location.starts_with("sqlite:") || location.starts_with("odbc:") || scheme == "postgres" ||
          scheme == "postgresql" || scheme == "mysql" || scheme == "mariadb" || scheme == "sqlserver" ||
-         is_ado_string(location);
+         scheme == "salesforce" || is_ado_string(location);
 }
 
 std::string with_database(std::string_view url, std::string_view database) {

@@ -14,6 +14,7 @@
 #include "connectors/postgres/changes/stream.h"
 #include "connectors/postgres/sink.h"
 #include "connectors/postgres/source.h"
+#include "connectors/salesforce/connector.h"
 #include "connectors/sql/destination.h"
 #include "connectors/sqlite/sink.h"
 #include "connectors/sqlite/source.h"
@@ -41,6 +42,7 @@ constexpr DatabaseConnector databases[] = {
      open_postgres_stream},
     {"postgresql", fetch_postgres_tables, open_postgres_source, open_postgres_sink, open_postgres_session,
      open_postgres_stream},
+    {salesforce::scheme, salesforce::fetch_tables, salesforce::open_source, salesforce::refuse_sink},
     {"sqlite", fetch_sqlite_tables, open_sqlite_source, open_sqlite_sink, open_sqlite_session},
     {"sqlserver", fetch_sqlserver_tables, open_sqlserver_source, open_sqlserver_sink, open_sqlserver_session,
      open_sqlserver_stream},

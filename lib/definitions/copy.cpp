@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "connectors/connector.h"
+#include "connectors/salesforce/connector.h"
 #include "definitions/job.h"
 #include "storage/stores/location.h"
 
@@ -48,6 +49,15 @@ std::vector<TableName> matching(const std::string& pattern, const std::vector<Ta
   return exact.empty() ? loose : exact;
 }
 
+/// Salesforce's reports are not listed, but named by their ids.
+void offer_reports(const std::vector<std::string>& patterns, std::vector<TableName>& offered) {
+  for (const std::string& pattern : patterns) {
+    const std::vector<std::string_view> parts = split(pattern, '.');
+    if (parts.size() == 2 && parts[0] == salesforce::reports_schema)
+      offered.push_back({std::string(parts[0]), std::string(parts[1]), true});
+  }
+}
+
 std::vector<Endpoint> list_sources(const Endpoint& source, const std::vector<std::string>& tables,
                                    bool needs_schemas, const Connections& connections,
                                    const CancelToken& cancel) {
@@ -70,7 +80,9 @@ std::vector<Endpoint> list_sources(const Endpoint& source, const std::vector<std
       if (std::ranges::count(names, table, &TableName::table) == 0) names.push_back({"", table});
     }
   } else {
-    names = choose_tables(tables, fetch_tables(resolved, cancel));
+    std::vector<TableName> offered = fetch_tables(resolved, cancel);
+    if (connector_name(resolved.location) == salesforce::scheme) offer_reports(tables, offered);
+    names = choose_tables(tables, std::move(offered));
   }
   std::vector<Endpoint> sources;
   for (const TableName& name : names) {

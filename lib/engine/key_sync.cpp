@@ -185,11 +185,9 @@ void KeySync::stamp(Position& position) const {
   if (compared_micros_) position.state.set(compared_note, *compared_micros_);
 }
 
-bool KeySync::save_apart() const {
-  if (!is_due_) return true;
-  const PassInput& input = intake_.input();
-  return input.destination.position &&
-         input.open.sink->save_progress(Json::object({{compared_note, compared_micros_}}));
+bool KeySync::note_progress(Json& notes) const {
+  if (is_due_) notes.set(compared_note, compared_micros_);
+  return is_due_;
 }
 
 }  // namespace inlet

@@ -15,8 +15,8 @@ class KeySync {
   void run(Transaction& transaction, Transferred& moved);
   /// Keeps the time of the last comparison with the position.
   void stamp(Position& position) const;
-  /// For a pass that has nothing to commit. False if only a commit can keep that time.
-  bool save_apart() const;
+  /// As Pass::note_progress. Returns whether it has added that time, which then must be kept.
+  bool note_progress(Json& notes) const;
 
  private:
   Intake& intake_;

@@ -198,7 +198,7 @@ class Load {
     Commit commit = intake.finish();
     key_sync.stamp(*commit.position);
     if (!has_news(destination, moved) && !commit.rejected && !pass.commits_when_empty() &&
-        !transaction->commits_when_empty() && key_sync.save_apart()) {
+        !transaction->commits_when_empty() && save_apart(destination, pass, key_sync)) {
       // Any value that changed belongs to a row that was loaded, and reported, before.
       warn(context.findings.warnings());
       return pass.has_more() ? Next::pass : Next::done;
@@ -211,6 +211,15 @@ class Load {
     warn(context.findings.report());
     note(commit.position);
     return pass.has_more() ? Next::pass : Next::done;
+  }
+
+  /// For a pass that has nothing to commit. False if only a commit can keep what must be kept.
+  bool save_apart(const DestinationState& destination, const Pass& pass, const KeySync& key_sync) {
+    Json notes = destination.progress;
+    pass.note_progress(notes);
+    const bool is_needed = key_sync.note_progress(notes);
+    if (notes == destination.progress) return true;
+    return (destination.position && open_.sink->save_progress(notes)) || !is_needed;
   }
 
   bool has_news(const DestinationState& destination, const Transferred& moved) const {

@@ -55,6 +55,9 @@ class Pass {
   virtual bool commits_when_empty() const = 0;
   /// Called once, after the last row.
   virtual Position finish() = 0;
+  /// For a pass that has nothing to commit: adds what is worth keeping all the same to the task's notes,
+  /// which come back as DestinationState::progress.
+  virtual void note_progress(Json& /*notes*/) const {}
   /// Adds what goes with that position: its annexes, and those that it no longer needs.
   virtual void add_annexes(Commit& /*commit*/) {}
   /// Called once the commit is known to have landed.

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "connectors/salesforce/connector.h"
 
 namespace inlet {
 namespace {
@@ -82,6 +83,8 @@ class Repetition {
     } else if (files.is_watching()) {
       cancel.sleep(began + continuous_gap_seconds - steady_seconds());
       files.wait(cancel);
+    } else if (environment_.connections.database_kind(task_.source) == salesforce::scheme) {
+      cancel.sleep(salesforce::poll_seconds_min);
     } else {
       const double cost = report.status == TaskStatus::unchanged ? report.seconds : 0;
       cancel.sleep(std::clamp(10 * cost, poll_seconds_min, poll_seconds_max));

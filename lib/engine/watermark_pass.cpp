@@ -11,12 +11,26 @@
 namespace inlet {
 namespace {
 
+/// A floor that rises while nothing is new is noted apart from any commit, if that spares later passes so
+/// many rows. Without it they would read the last burst of changes again and again.
+constexpr uint64_t spared_rows_min = 1000;
+constexpr const char* floor_note = "floor";
+
+/// A note holds for the commit that it was made after.
+WatermarkStart with_noted_floor(WatermarkStart start, const DestinationState& destination) {
+  const Json& note = destination.progress[floor_note];
+  if (!start.truncates && !start.adopted && start.state.floor && destination.position &&
+      !note["commit"].is_null() && note["commit"] == destination.position->state["commit"])
+    start.state.floor = WatermarkBound{note["value"].as_string()};
+  return start;
+}
+
 class WatermarkPass : public Pass {
  public:
   WatermarkPass(const PassInput& input, size_t column, WatermarkStart start, uint64_t step_rows)
       : input_(input),
         column_(column),
-        start_(std::move(start)),
+        start_(with_noted_floor(std::move(start), input.destination)),
         next_(start_.state),
         loaded_(start_.state.remembered.get()),
         loaded_high_(field().type) {
@@ -56,9 +70,11 @@ class WatermarkPass : public Pass {
 
     std::vector<RowHash> to_remember;
     std::vector<bool> dropped(zones.size());
+    uint64_t spared = 0;
     for (size_t i = 0; i < rows.size(); ++i) {
       const Zone zone = zones[rows[i]];
       const bool is_loaded = !loaded_.empty() && loaded_.take(former[i]);
+      if (is_loaded && zone == Zone::settled) ++spared;
       if (!is_loaded && zone == Zone::unstamped && input_.open.task.read.fails_on_null)
         throw null_watermark();
       const bool is_passed_over = !is_loaded && zone == Zone::unstamped && last().started && !has_forgotten_;
@@ -68,6 +84,7 @@ class WatermarkPass : public Pass {
       if (!is_passed_over && zone != Zone::settled) to_remember.push_back(hashes[i]);
     }
     remembered_.add(to_remember);
+    spared_ += spared;
     drop(batch, dropped);
   }
 
@@ -89,6 +106,13 @@ class WatermarkPass : public Pass {
     next_.remembered = remembered_.finish();
     next_.started = last().started || next_.high || next_.remembered;
     return to_position(next_, input_.open.identity.name);
+  }
+
+  void note_progress(Json& notes) const override {
+    const std::optional<Position>& position = input_.destination.position;
+    if (spared_ < spared_rows_min || !position) return;
+    notes.set(floor_note,
+              Json::object({{"commit", position->state["commit"]}, {"value", next_.floor->value}}));
   }
 
  private:
@@ -194,6 +218,8 @@ class WatermarkPass : public Pass {
   bool has_forgotten_ = false;
   RowSetBuilder remembered_;
   std::optional<RepeatGuard> repeats_;
+  /// Loaded rows that lie below the next floor.
+  std::atomic<uint64_t> spared_ = 0;
   std::atomic<uint64_t> unstamped_ = 0;
   std::atomic<uint64_t> new_with_old_stamps_ = 0;
 };

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "connections/url.h"
 #include "definitions/copyjob/columns.h"
+#include "definitions/copyjob/salesforce.h"
 #include "definitions/file_settings.h"
 #include "definitions/table_settings.h"
 #include "definitions/translator.h"
@@ -77,6 +78,8 @@ void read_changes(const Node& source, const JobSettings& job, Activity& activity
   if (const std::vector<Node> columns = changes["columns"].items(); !columns.empty()) {
     read_watermark(changes, columns, activity);
     activity.task.read.fails_on_null = fails_on_null;
+  } else if (is_salesforce(job.source)) {
+    source.refuse("reading Salesforce's changes without a watermark column is not supported");
   } else {
     activity.task.read.method =
         job.source.kind == Side::Kind::files ? ReadMethod::new_files : ReadMethod::changes;
@@ -88,6 +91,8 @@ void read_source(const Node& source, const JobSettings& job, Activity& activity)
   if (job.source.kind == Side::Kind::unknown) return source.skip();
   if (job.source.kind == Side::Kind::files) {
     endpoint = read_file_source(file_settings(source), job.source);
+  } else if (is_salesforce(job.source)) {
+    endpoint = read_salesforce_source(source, job.source);
   } else {
     const Node query = source["datasetSettings"]["querySettings"];
     endpoint = read_table(source, job.source, !query.exists());
@@ -192,6 +197,10 @@ JobSettings read_settings(const Node& root, const Surroundings& around, bool has
   for (const auto& [key, side] : {std::pair{"source", &job.source}, {"destination", &job.destination}}) {
     if (has_activities || properties[key].has("type"))
       *side = read_side(properties[key].required(), around.siblings);
+  }
+  if (is_salesforce(job.destination)) {
+    properties["destination"].refuse("Salesforce is not supported as a destination");
+    job.destination.kind = Side::Kind::unknown;
   }
   if (job.source.kind != Side::Kind::unknown && job.destination.kind != Side::Kind::unknown &&
       (job.source.format == "binary") != (job.destination.format == "binary"))

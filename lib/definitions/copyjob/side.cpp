@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "connections/connections.h"
+#include "definitions/copyjob/salesforce.h"
 
 namespace inlet::copyjob {
 namespace {
@@ -32,7 +33,9 @@ void read_kind(const Node& type, const Node& connection_type, Side& side) {
   const std::string name = type.required_text();
   const std::string lowered = to_lower(name);
   if (name.empty()) return;
-  if (side.system.starts_with("sharepoint") || side.system.starts_with("salesforce")) {
+  if (is_salesforce(side)) {
+    side.kind = Side::Kind::tables;
+  } else if (side.system.starts_with("sharepoint") || side.system.starts_with("salesforce")) {
     connection_type.refuse(fmt::format("{} connections are not supported", quote(connection_type.text())));
   } else if (const auto format = formats.find(lowered); format != formats.end()) {
     side.kind = Side::Kind::files;

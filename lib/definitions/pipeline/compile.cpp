@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "connectors/connector.h"
+#include "connectors/salesforce/connector.h"
 #include "definitions/copy.h"
 #include "definitions/pipeline/objects.h"
 #include "storage/storage.h"
@@ -14,8 +15,6 @@
 namespace inlet::pipeline {
 namespace {
 
-/// Every object of Salesforce that can change has it.
-constexpr const char* salesforce_cursor = "SystemModstamp";
 constexpr const char* default_staging_name = "_inlet_staging";
 
 WriteMode mode_of(Scd scd, ReadMethod method) {
@@ -138,13 +137,40 @@ class SpecCompiler {
       if (!name.schema.empty()) table.source.schema = name.schema;
       table.source.table = name.table;
       table.destination.table = default_table_name(name.table);
-      add_table(table);
+      add_table(std::move(table));
     }
   }
 
   bool is_salesforce(const Endpoint& source) const {
-    return spec_.is_salesforce ||
-           (source.schema == salesforce_schema && connections_.database_kind(source).empty());
+    const std::string kind = connections_.database_kind(source);
+    return spec_.is_salesforce || kind == salesforce::scheme ||
+           (kind.empty() && source.schema == salesforce::objects_schema);
+  }
+
+  /// What cannot be asked of the org is taken to be as usual. A plan then needs no connection, and a missing
+  /// object fails its own task alone.
+  salesforce::Tracking tracking_of(const Endpoint& object) const {
+    if (connections_.database_kind(object) != salesforce::scheme) return {};
+    try {
+      return salesforce::fetch_tracking(connections_.resolve(object), cancel_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::source && error.kind() != ErrorKind::config) throw;
+      return {};
+    }
+  }
+
+  /// Adds to the settings what Lakeflow finds out by itself.
+  void follow_salesforce(TableSettings& settings, Endpoint& source) const {
+    source.database.clear();
+    const salesforce::Tracking tracking = tracking_of(source);
+    if (settings.cursor.empty()) settings.cursor = tracking.cursor;
+    if (!settings.takes_formulas && settings.columns.only.empty())
+      source.options[salesforce::formulas_option] = "false";
+    if (settings.cursor.empty() || tracking.deleted.empty() || settings.scd == Scd::append_only) return;
+    source.options[salesforce::deleted_option] = "true";
+    const std::string& own = settings.deletion_condition;
+    // The line break ends a comment in the user's condition.
+    settings.deletion_condition = tracking.deleted + " = true" + (own.empty() ? "" : " OR (" + own + "\n)");
   }
 
   CaptureSpec capture_of(const std::string& database) const {
@@ -159,12 +185,14 @@ class SpecCompiler {
     return capture;
   }
 
-  void add_table(const Object& object) {
+  void add_table(Object object) {
     Task task{source_of(object), {}};
-    std::string cursor = object.settings.cursor;
-    if (is_salesforce(task.source)) {
-      if (cursor.empty()) cursor = salesforce_cursor;
-      if (object.settings.takes_formulas) task.source.options["includeFormulaFields"] = "true";
+    const bool is_object = spec_.method != Method::capture && is_salesforce(task.source);
+    if (is_object) follow_salesforce(object.settings, task.source);
+    const std::string& cursor = object.settings.cursor;
+    if (is_object && cursor.empty() && spec_.is_continuous) {
+      return job_.warnings.push_back(fmt::format("{} has no cursor, so a continuous pipeline leaves it out",
+                                                 quote(object.source.table)));
     }
     if (spec_.method == Method::capture) {
       task.read = {.method = ReadMethod::changes, .capture = capture_of(task.source.database)};

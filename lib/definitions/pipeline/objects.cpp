@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "connectors/salesforce/connector.h"
 
 namespace inlet::pipeline {
 namespace {
@@ -95,7 +96,8 @@ class ObjectReader {
   }
 
   void check_full_load(const Node& node, const Object& object) const {
-    if (spec_.method == Method::capture || spec_.is_salesforce || object.source.schema == salesforce_schema)
+    if (spec_.method == Method::capture || spec_.is_salesforce ||
+        object.source.schema == salesforce::objects_schema)
       return;
     if (spec_.is_continuous) {
       node.error("a continuous pipeline needs 'cursor_columns' for each table, or connector_type CDC");

@@ -98,9 +98,6 @@ struct Spec {
   std::vector<std::string> warnings = {};
 };
 
-/// The `source_schema` of Salesforce's objects.
-constexpr std::string_view salesforce_schema = "objects";
-
 /// A document in JSON or YAML. `origin` is for messages.
 Json parse_document(const std::string& text, const std::string& origin);
 
