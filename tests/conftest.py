@@ -10,6 +10,7 @@ import pytest
 from servers import mysql as mysql_servers
 from servers.moto import Moto
 from servers.postgres import Server, find_programs
+from servers.salesforce.server import Server as SalesforceDouble
 from servers.sqlserver.server import Server as SqlServerDouble
 from servers.stores.adls import AdlsDouble
 from servers.stores.emulators import Azurite, Minio
@@ -21,9 +22,11 @@ from support.mysql import MysqlDatabase
 from support.postgres import SETTINGS, Database
 from support.queues import AzureLanding, GoogleLanding, SqsLanding
 from support.runner import Inlet
+from support.salesforce import connect_to_new_org
 from support.sources import SqliteFile
 from support.spark import start_session
 from support.sqlserver import REAL_URL, SqlServerDatabase
+from support.web import make_certificate
 
 _database_numbers = itertools.count(1)
 
@@ -222,6 +225,18 @@ def pubsub(inlet):
 def landing(request):
     """Each of those in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def salesforce_server(tmp_path_factory):
+    with closing(SalesforceDouble(*make_certificate(tmp_path_factory.mktemp("salesforce")))) as server:
+        yield server
+
+
+@pytest.fixture
+def salesforce(salesforce_server, inlet):
+    """Salesforce's double as the connection `sf`, with an empty Account; see support.salesforce."""
+    return connect_to_new_org(salesforce_server, inlet)
 
 
 @pytest.fixture

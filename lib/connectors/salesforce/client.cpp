@@ -28,7 +28,7 @@ std::string take_version(OptionReader& parameters) {
   return version;
 }
 
-std::string instance_of(const Token& token) {
+std::string instance_of(const AccessToken& token) {
   constexpr std::string_view scheme = "https://";
   const auto found = token.details.find("instance_url");
   std::string url = found == token.details.end() ? "" : found->second;
@@ -104,7 +104,7 @@ Client::Client(const std::string& location) {
 }
 
 std::string Client::fetch_org_id(const CancelToken& cancel) const {
-  Token token = tokens_->get(cancel);
+  AccessToken token = tokens_->get(cancel);
   // The user's identity is a URL that ends in /ORG/USER.
   const std::vector<std::string_view> parts = split(token.details["id"], '/');
   if (parts.size() < 3) throw odd_reply("log in", "it names no org");

@@ -30,6 +30,7 @@ std::string system_of(const std::string& location) {
   const std::string scheme = connector_name(location);
   if (scheme.starts_with("postgres")) return "PostgreSql";
   if (scheme == "mysql" || scheme == "mariadb") return "MySql";
+  if (scheme == "salesforce") return "Salesforce";
   return scheme == "sqlserver" ? "SqlServer" : "Odbc";
 }
 

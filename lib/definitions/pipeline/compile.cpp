@@ -169,8 +169,7 @@ class SpecCompiler {
     if (settings.cursor.empty() || tracking.deleted.empty() || settings.scd == Scd::append_only) return;
     source.options[salesforce::deleted_option] = "true";
     const std::string& own = settings.deletion_condition;
-    // The line break ends a comment in the user's condition.
-    settings.deletion_condition = tracking.deleted + " = true" + (own.empty() ? "" : " OR (" + own + "\n)");
+    settings.deletion_condition = tracking.deleted + " = true" + (own.empty() ? "" : " OR (" + own + ")");
   }
 
   CaptureSpec capture_of(const std::string& database) const {
