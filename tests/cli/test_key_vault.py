@@ -13,7 +13,7 @@ from support.sources import SqliteFile
 
 
 @pytest.fixture
-def azure(inlet):
+def vaults(inlet):
     with closing(Azure()) as double:
         inlet.env |= double.principal
         yield double
@@ -24,36 +24,36 @@ def rows(tmp_path):
     return ControlRows(SqliteFile(tmp_path / "control.db"))
 
 
-def asked(azure):
-    return [call.path for call in azure.calls if call.path.startswith("/vaults")]
+def asked(vaults):
+    return [call.path for call in vaults.calls if call.path.startswith("/vaults")]
 
 
-def test_a_password_is_fetched_at_use_and_kept_nowhere(inlet, azure, postgres):
+def test_a_password_is_fetched_at_use_and_kept_nowhere(inlet, vaults, postgres):
     postgres.execute("create table t as select 1 as id")
-    azure.secrets["corp/sql-main"] = postgres.password
+    vaults.secrets["corp/sql-main"] = postgres.password
     url = f"postgres://{postgres.user}:${{keyvault:Corp/sql-main}}@{HOST}:{postgres.server.port}/{postgres.name}"
     inlet("connections", "add", "shop", url)
     assert inlet("connections", "list").json["url"] == url
-    assert not azure.calls
-    azure.faults["/vaults"] = [Reply(429), Reply(503), Reply(401)]
+    assert not vaults.calls
+    vaults.faults["/vaults"] = [Reply(429), Reply(503), Reply(401)]
     assert inlet("copy", "@shop", "out/").json["rows_written"] == 1
-    assert len(azure.grants) == 2
+    assert len(vaults.grants) == 2
     stored = b"".join(path.read_bytes() for path in inlet.folder.rglob("*") if path.is_file())
     assert b"token+" not in stored
     assert f":{postgres.password}@".encode() not in stored
 
 
-def test_many_rows_make_one_request_for_each_secret(inlet, azure, rows, shop):
+def test_many_rows_make_one_request_for_each_secret(inlet, vaults, rows, shop):
     shop.execute("create table t (id int); insert into t values (1)")
     inlet("connections", "add", "source", "${keyvault:corp/{SecretName}}")
-    azure.secrets["corp/shop-url"] = shop.url
+    vaults.secrets["corp/shop-url"] = shop.url
     rows.add_connection("source", SecretName="shop-url")
     for number in range(40):
         rows.add("t", f"t{number}", SourceConnectionSettingsName="source")
     reports = inlet("run", *rows.options, "--sink", "out", "--jobs", "8").lines
     assert [report["rows_written"] for report in reports] == [1] * 40
-    assert asked(azure) == ["/vaults/corp/secrets/shop-url"]
-    assert len(azure.calls) == 2
+    assert asked(vaults) == ["/vaults/corp/secrets/shop-url"]
+    assert len(vaults.calls) == 2
 
 
 @pytest.mark.parametrize(
@@ -66,16 +66,16 @@ def test_many_rows_make_one_request_for_each_secret(inlet, azure, rows, shop):
         ("{Name}", "${keyvault:corp/password}", "unable to open|cannot open|does not exist"),
     ],
 )
-def test_a_row_chooses_no_vault_and_makes_no_reference(inlet, azure, rows, template, value, message):
+def test_a_row_chooses_no_vault_and_makes_no_reference(inlet, vaults, rows, template, value, message):
     inlet("connections", "add", "source", f"sqlite:{template}")
     rows.add_connection("source", Name=value)
     rows.add("t", SourceConnectionSettingsName="source")
     result = inlet("run", *rows.options, "--sink", "out", status=1)
     assert any(part in result.stdout + result.stderr for part in message.split("|"))
-    assert not azure.calls
+    assert not vaults.calls
 
 
-def test_a_definition_reads_no_secret(inlet, azure, rows, shop, tmp_path):
+def test_a_definition_reads_no_secret(inlet, vaults, rows, shop, tmp_path):
     reference = "${keyvault:corp/password}"
     shop.execute("create table t (id int); insert into t values (1)")
     rows.add("t", {"fileName": reference + ".csv"})
@@ -85,12 +85,12 @@ def test_a_definition_reads_no_secret(inlet, azure, rows, shop, tmp_path):
     table = {"source_table": "t", "destination_catalog": reference, "destination_schema": reference}
     spec = {"name": "p", "ingestion_definition": {"connection_name": "shop", "objects": [{"table": table}]}}
     assert "cannot hold" in inlet("run", "-", stdin=json.dumps(spec), status=1).stderr
-    assert not azure.calls
+    assert not vaults.calls
 
 
-def test_versions_and_faults(inlet, azure, tmp_path):
+def test_versions_and_faults(inlet, vaults, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
-    azure.secrets |= {"corp/file/0f1e": "a.csv", "corp/file": "a-secret-file-that-is-gone.csv"}
+    vaults.secrets |= {"corp/file/0f1e": "a.csv", "corp/file": "a-secret-file-that-is-gone.csv"}
     assert inlet("cat", "${keyvault:corp/file/0f1e}").json == {"id": 1}
 
     def refusal(reference, **env):
@@ -98,14 +98,14 @@ def test_versions_and_faults(inlet, azure, tmp_path):
 
     assert "a-secret-file" not in refusal("corp/file")
     assert "cannot read the secret 'gone' of the vault 'corp': SecretNotFound" in refusal("corp/gone")
-    azure.faults["/vaults"] = [json_reply(403, {"error": {"code": "Forbidden", "message": "No."}})]
+    vaults.faults["/vaults"] = [json_reply(403, {"error": {"code": "Forbidden", "message": "No."}})]
     assert "the identity may get the vault's secrets" in refusal("corp/file")
     assert "found no credentials for Azure" in refusal("corp/file", AZURE_CLIENT_SECRET=None, PATH=tmp_path)
     with closing(Azure()) as elsewhere:
-        azure.faults["/vaults"] = [Reply(307, headers={"Location": elsewhere.url})]
+        vaults.faults["/vaults"] = [Reply(307, headers={"Location": elsewhere.url})]
         assert "no redirect is followed" in refusal("corp/file")
         assert not elsewhere.calls
-    before = len(azure.calls)
+    before = len(vaults.calls)
     assert "write ${keyvault:VAULT/SECRET}" in refusal("corp")
     assert "is not the name of a key vault" in refusal("corp.example#/file")
-    assert len(azure.calls) == before
+    assert len(vaults.calls) == before
