@@ -1,5 +1,10 @@
 #include "engine/scan.h"
 
+#include <algorithm>
+#include <atomic>
+
+#include "base/parallel.h"
+
 namespace inlet {
 
 void scan_in_order(Source& source, const Schema& schema, const LoadContext& context,
@@ -12,6 +17,31 @@ void scan_in_order(Source& source, const Schema& schema, const LoadContext& cont
     }
   }
   source.end_scan();
+}
+
+void share_splits(size_t splits, size_t workers_max, Cores& cores, const CancelToken& cancel,
+                  const std::function<void(const NextSplit&, const CancelToken&)>& work) {
+  CancelToken stop(&cancel);
+  std::atomic<size_t> taken = 0;
+  const auto has_work = [&] { return taken < splits && !stop.is_cancelled(); };
+  const NextSplit next = [&]() -> std::optional<size_t> {
+    const size_t split = taken++;
+    if (split >= splits) return std::nullopt;
+    if (!has_work()) cores.wake();
+    return split;
+  };
+  run_in_parallel(
+      std::min(workers_max, splits),
+      [&](size_t worker) {
+        Cores::Share extra(cores);
+        if (worker == 0 || extra.take_when_idle(has_work)) work(next, stop);
+      },
+      [&] {
+        stop.cancel();
+        cores.wake();
+      });
+  // A worker that was cancelled before it began has not thrown.
+  stop.check();
 }
 
 Findings::Policy overlook_faults() {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "engine/scan.h"
 
 namespace inlet {
 namespace {
@@ -13,34 +13,20 @@ constexpr size_t gathered_bytes_max = Batch::bytes_target / 16;
 
 class Workers {
  public:
-  Workers(const Transfer& transfer, Cores& cores, const LoadContext& context, Transferred& result)
-      : transfer_(transfer),
-        cores_(cores),
-        cancel_(&context.cancel),
-        context_{context.findings, cancel_},
-        result_(result) {}
+  Workers(const Transfer& transfer, Transferred& result) : transfer_(transfer), result_(result) {}
 
-  void run() {
-    const auto work = [&](size_t worker) {
-      Cores::Share extra(cores_);
-      if (worker == 0 || extra.take_when_idle([&] { return has_work(); })) load_splits();
-    };
-    run_in_parallel(
-        std::min(transfer_.transaction.keeps_order() ? 1 : cores_.count(), transfer_.splits.size()), work,
-        [&] {
-          cancel_.cancel();
-          cores_.wake();
-        });
-    // A worker that was cancelled before it began has not thrown.
-    cancel_.check();
+  void run(Cores& cores, const LoadContext& context) {
+    share_splits(transfer_.splits.size(), transfer_.transaction.keeps_order() ? 1 : cores.count(), cores,
+                 context.cancel, [&](const NextSplit& next, const CancelToken& cancel) {
+                   load_splits(next, {context.findings, cancel});
+                 });
     result_.splits += transfer_.splits.size();
   }
 
  private:
-  bool has_work() const { return next_split_ < transfer_.splits.size() && !cancel_.is_cancelled(); }
-
   /// What a worker keeps from split to split.
   struct Worker {
+    LoadContext context;
     Batch read;
     Batch conformed;
     /// The rows of small batches, which would cost a writer nearly as much as full ones.
@@ -51,7 +37,7 @@ class Workers {
   };
 
   BatchWriter& writer_of(Worker& worker) {
-    if (!worker.writer) worker.writer = transfer_.transaction.open_writer(context_);
+    if (!worker.writer) worker.writer = transfer_.transaction.open_writer(worker.context);
     return *worker.writer;
   }
 
@@ -91,29 +77,26 @@ class Workers {
     provenance.origin = transfer_.source.origin_of(split);
     if (transfer_.transaction.keeps_order()) writer_of(worker).begin_split(provenance.file);
     int64_t sequence = first_sequence_of(result_.splits + index);
-    const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, context_);
+    const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, worker.context);
     for (; reader->read(worker.read); worker.read.clear(), worker.conformed.clear()) {
-      cancel_.check();
+      worker.context.cancel.check();
       transfer_.rows_seen += worker.read.rows();
       transfer_.pass.filter(worker.read);
       const size_t rows_new = worker.read.rows();
       const std::vector<uint8_t> deletes = transfer_.choice.apply(worker.read);
       worker.rows_left_out += rows_new - deletes.size();
       if (transfer_.merges) number_changes(worker, deletes, sequence);
-      transfer_.conformer.apply(worker.read, worker.conformed, context_.findings, provenance);
+      transfer_.conformer.apply(worker.read, worker.conformed, worker.context.findings, provenance);
       if (worker.conformed.rows() > 0) writer_of(worker).screen(worker.conformed);
       if (worker.conformed.rows() > 0) write(worker);
     }
   }
 
-  void load_splits() {
+  void load_splits(const NextSplit& next, const LoadContext& context) {
     const Schema& target = transfer_.transaction.schema();
     const Schema written = transfer_.merges ? with_change_columns(target) : target;
-    Worker worker{Batch(transfer_.schema), Batch(written), Batch(written)};
-    for (size_t split = next_split_++; split < transfer_.splits.size(); split = next_split_++) {
-      if (!has_work()) cores_.wake();
-      load_split(worker, split);
-    }
+    Worker worker{context, Batch(transfer_.schema), Batch(written), Batch(written)};
+    while (const std::optional<size_t> split = next()) load_split(worker, *split);
     write_gathered(worker);
     const std::optional<Json> receipt = worker.writer ? std::optional(worker.writer->finish()) : std::nullopt;
     const std::scoped_lock lock(mutex_);
@@ -123,10 +106,6 @@ class Workers {
   }
 
   const Transfer& transfer_;
-  Cores& cores_;
-  CancelToken cancel_;
-  LoadContext context_;
-  std::atomic<size_t> next_split_ = 0;
   std::mutex mutex_;
   Transferred& result_;
 };
@@ -139,7 +118,7 @@ Schema with_change_columns(Schema schema) {
 }
 
 void run_transfer(const Transfer& transfer, Cores& cores, const LoadContext& context, Transferred& moved) {
-  Workers(transfer, cores, context, moved).run();
+  Workers(transfer, moved).run(cores, context);
 }
 
 }  // namespace inlet
