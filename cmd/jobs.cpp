@@ -102,6 +102,12 @@ Parameters job_parameters() {
          bundle_parameters() + control_parameters();
 }
 
+Parameters shard_parameters() {
+  return {{"--shard", "I/N", "only this share of the tasks; auto takes it from Slurm or Kubernetes"}};
+}
+
+Shard read_shard(const Arguments& arguments) { return parse_shard(arguments.get("--shard").value_or("1/1")); }
+
 int64_t read_instant(const std::string& text, std::string_view what) {
   ParsedTimestamp time;
   if (parse_timestamp(text, time) && time.micros >= timestamp_min && time.micros <= timestamp_max)

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "definitions/job_source.h"
+#include "definitions/shard.h"
 
 // How a command is told its job: a file, a pipeline, or the rows of a control table.
 namespace inlet::cmd {
@@ -10,6 +11,10 @@ namespace inlet::cmd {
 Parameters job_parameters();
 /// --target and --var.
 Parameters bundle_parameters();
+
+/// --shard. Without it, the one share is the whole job.
+Parameters shard_parameters();
+Shard read_shard(const Arguments& arguments);
 
 /// In UTC unless it has an offset. `what` is what a usage error calls it.
 int64_t read_instant(const std::string& text, std::string_view what);

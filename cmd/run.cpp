@@ -8,11 +8,18 @@ namespace inlet::cmd {
 namespace {
 
 int run(const Arguments& arguments, Context& context) {
+  const Shard shard = read_shard(arguments);
   const JobTurn turn(arguments, context);
   if (turn.is_busy()) return exit_busy;
   JobOrder order{
-      .adjust = [&](Job& job) { apply_task_options(arguments, job); },
+      .adjust =
+          [&](Job& job) {
+            apply_task_options(arguments, job);
+            keep_share(job, shard);
+          },
       .request = {arguments.get("--cause").value_or("USER_ACTION"), arguments.has("--full-refresh")}};
+  // Workers may share a state file, in which a pipeline has one update at a time.
+  order.runs_beside_update = shard.count > 1;
   if (arguments.has("--continuous")) order.is_continuous = true;
   if (arguments.has("--table")) order.request.notes.set("refresh_selection", arguments.all("--table"));
   return run_job(arguments, context, order);
@@ -25,7 +32,7 @@ Command run_command() {
           "Run a Copy job, a pipeline, a control table or task lines",
           {"inlet run Nightly.CopyJob", "inlet run copyjob-content.json --table orders --dry-run",
            "inlet run --control-table --control @ops --trigger Nightly"},
-          job_parameters() + task_parameters() + run_parameters() +
+          job_parameters() + shard_parameters() + task_parameters() + run_parameters() +
               Parameters{{"--continuous", "", "keep loading what is new, until stopped"},
                          {"--full-refresh", "", "load a pipeline's tables afresh, and lose their history"},
                          {"--cause", "CAUSE", "what to record as an update's cause (default: USER_ACTION)",
