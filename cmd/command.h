@@ -82,6 +82,7 @@ Command runs_command();
 Command scheduler_command();
 Command schema_command();
 Command table_command();
+Command verify_command();
 Command watermark_command();
 
 }  // namespace inlet::cmd

@@ -7,6 +7,7 @@ _inlet() {
         "inlet autoload" | \
         "inlet run" | \
         "inlet refresh" | \
+        "inlet verify" | \
         "inlet plan" | \
         "inlet cat" | \
         "inlet schema" | \
@@ -68,11 +69,12 @@ _inlet() {
   done
   local current=${COMP_WORDS[COMP_CWORD]} words=
   case $at in
-    "inlet") words="copy autoload run refresh plan cat schema copyjob control-table pipelines connections watermark runs scheduler files queues table completions --help" ;;
+    "inlet") words="copy autoload run refresh verify plan cat schema copyjob control-table pipelines connections watermark runs scheduler files queues table completions --help" ;;
     "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
+    "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --shard --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
     "inlet refresh") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --cancel --discard-history --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
+    "inlet verify") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --shard --repair --discard-history --examples --on-bad-row --jobs --threads --max-connections --connection-wait --output --state --lake --no-color --help" ;;
     "inlet plan") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --output --state --lake --no-color --help" ;;
     "inlet cat") words="--table --version --query --option --format --limit --on-bad-row --output --state --lake --no-color --help" ;;
     "inlet schema") words="--table --version --query --option --ddl --name --output --state --lake --no-color --help" ;;
@@ -146,6 +148,8 @@ _inlet() {
     "inlet refresh --compression") words="snappy zstd gzip none" ;;
     "inlet refresh --on-bad-row") words="fail quarantine" ;;
     "inlet refresh --output") words="json text" ;;
+    "inlet verify --on-bad-row") words="fail quarantine" ;;
+    "inlet verify --output") words="json text" ;;
     "inlet plan --compression") words="snappy zstd gzip none" ;;
     "inlet plan --on-bad-row") words="fail quarantine" ;;
     "inlet plan --output") words="json text" ;;

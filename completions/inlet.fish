@@ -1,7 +1,7 @@
 function __inlet_at
     set -l at inlet
     for word in (commandline -opc)[2..-1]
-        contains -- "$at $word" 'inlet' 'inlet copy' 'inlet autoload' 'inlet run' 'inlet refresh' 'inlet plan' 'inlet cat' 'inlet schema' 'inlet copyjob' 'inlet copyjob validate' 'inlet copyjob init' 'inlet control-table' 'inlet control-table init' 'inlet control-table import' 'inlet control-table export' 'inlet control-table list' 'inlet control-table add' 'inlet control-table set' 'inlet control-table remove' 'inlet pipelines' 'inlet pipelines create' 'inlet pipelines get' 'inlet pipelines update' 'inlet pipelines delete' 'inlet pipelines list-pipelines' 'inlet pipelines list' 'inlet pipelines start-update' 'inlet pipelines get-update' 'inlet pipelines list-updates' 'inlet pipelines list-pipeline-events' 'inlet pipelines stop' 'inlet pipelines schedule' 'inlet pipelines deploy' 'inlet connections' 'inlet connections add' 'inlet connections list' 'inlet connections test' 'inlet connections remove' 'inlet watermark' 'inlet watermark show' 'inlet watermark set' 'inlet watermark reset' 'inlet runs' 'inlet runs list' 'inlet runs show' 'inlet runs retention' 'inlet scheduler' 'inlet scheduler add' 'inlet scheduler set' 'inlet scheduler list' 'inlet scheduler remove' 'inlet files' 'inlet files list' 'inlet queues' 'inlet queues list' 'inlet queues create' 'inlet queues remove' 'inlet table' 'inlet table history' 'inlet table optimize' 'inlet table vacuum' 'inlet completions'; and set at "$at $word"
+        contains -- "$at $word" 'inlet' 'inlet copy' 'inlet autoload' 'inlet run' 'inlet refresh' 'inlet verify' 'inlet plan' 'inlet cat' 'inlet schema' 'inlet copyjob' 'inlet copyjob validate' 'inlet copyjob init' 'inlet control-table' 'inlet control-table init' 'inlet control-table import' 'inlet control-table export' 'inlet control-table list' 'inlet control-table add' 'inlet control-table set' 'inlet control-table remove' 'inlet pipelines' 'inlet pipelines create' 'inlet pipelines get' 'inlet pipelines update' 'inlet pipelines delete' 'inlet pipelines list-pipelines' 'inlet pipelines list' 'inlet pipelines start-update' 'inlet pipelines get-update' 'inlet pipelines list-updates' 'inlet pipelines list-pipeline-events' 'inlet pipelines stop' 'inlet pipelines schedule' 'inlet pipelines deploy' 'inlet connections' 'inlet connections add' 'inlet connections list' 'inlet connections test' 'inlet connections remove' 'inlet watermark' 'inlet watermark show' 'inlet watermark set' 'inlet watermark reset' 'inlet runs' 'inlet runs list' 'inlet runs show' 'inlet runs retention' 'inlet scheduler' 'inlet scheduler add' 'inlet scheduler set' 'inlet scheduler list' 'inlet scheduler remove' 'inlet files' 'inlet files list' 'inlet queues' 'inlet queues list' 'inlet queues create' 'inlet queues remove' 'inlet table' 'inlet table history' 'inlet table optimize' 'inlet table vacuum' 'inlet completions'; and set at "$at $word"
     end
     test "$at" = "$argv"
 end
@@ -9,6 +9,7 @@ complete -c inlet -n '__inlet_at inlet' -f -a copy -d 'Load tables or files into
 complete -c inlet -n '__inlet_at inlet' -f -a autoload -d 'Load each new file once, with Auto Loader\'s options'
 complete -c inlet -n '__inlet_at inlet' -f -a run -d 'Run a Copy job, a pipeline, a control table or task lines'
 complete -c inlet -n '__inlet_at inlet' -f -a refresh -d 'Load a job\'s tables afresh, and replace their rows in one commit'
+complete -c inlet -n '__inlet_at inlet' -f -a verify -d 'Compare a job\'s destinations with their sources'
 complete -c inlet -n '__inlet_at inlet' -f -a plan -d 'Print a job\'s tasks as lines that `inlet run -` reads'
 complete -c inlet -n '__inlet_at inlet' -f -a cat -d 'Print the rows of a table or file'
 complete -c inlet -n '__inlet_at inlet' -f -a schema -d 'Print the columns of a table or file'
@@ -103,6 +104,7 @@ complete -c inlet -n '__inlet_at inlet run' -l window-start -x -d 'the time for 
 complete -c inlet -n '__inlet_at inlet run' -l source -x -d 'the source of the rows that name no connection'
 complete -c inlet -n '__inlet_at inlet run' -l sink -x -d 'the sink of the rows that name no connection'
 complete -c inlet -n '__inlet_at inlet run' -l param -x -d 'a parameter of Data Factory\'s pipeline'
+complete -c inlet -n '__inlet_at inlet run' -l shard -x -d 'only this share of the tasks; auto takes it from Slurm or Kubernetes'
 complete -c inlet -n '__inlet_at inlet run' -l lookback -x -d 'read again this far below the watermark, to catch late rows'
 complete -c inlet -n '__inlet_at inlet run' -l compression -x -a 'snappy zstd gzip none' -d 'how to compress Parquet (default: snappy)'
 complete -c inlet -n '__inlet_at inlet run' -l on-bad-row -x -a 'fail quarantine' -d 'fail the task (default), or set the row aside'
@@ -157,6 +159,32 @@ complete -c inlet -n '__inlet_at inlet refresh' -l output -x -a 'json text' -d '
 complete -c inlet -n '__inlet_at inlet refresh' -l state -r -d 'the state file (INLET_STATE)'
 complete -c inlet -n '__inlet_at inlet refresh' -l lake -r -d 'the home of lakehouses that have no connection (INLET_LAKE)'
 complete -c inlet -n '__inlet_at inlet refresh' -l no-color -d 'print no colours (NO_COLOR)'
+complete -c inlet -n '__inlet_at inlet verify' -F
+complete -c inlet -n '__inlet_at inlet verify' -l table -x -d 'only the tasks of this table or glob'
+complete -c inlet -n '__inlet_at inlet verify' -l target -x -d 'a bundle\'s target (default: the bundle\'s own)'
+complete -c inlet -n '__inlet_at inlet verify' -l var -x -d 'a variable of a bundle'
+complete -c inlet -n '__inlet_at inlet verify' -l control-table -x -d 'take the job from this control table (default: MainControlTable)'
+complete -c inlet -n '__inlet_at inlet verify' -l control -x -d 'the database of the control tables (default: the state file)'
+complete -c inlet -n '__inlet_at inlet verify' -l connection-table -x -d 'the connection control table (default: ConnectionControlTable)'
+complete -c inlet -n '__inlet_at inlet verify' -l pipeline -x -d 'only the rows with this TopLevelPipelineName, or this pipeline of a bundle'
+complete -c inlet -n '__inlet_at inlet verify' -l trigger -x -d 'only the rows with this TriggerName (default: Manual)'
+complete -c inlet -n '__inlet_at inlet verify' -l window-start -x -d 'the time for dated folders (default: now)'
+complete -c inlet -n '__inlet_at inlet verify' -l source -x -d 'the source of the rows that name no connection'
+complete -c inlet -n '__inlet_at inlet verify' -l sink -x -d 'the sink of the rows that name no connection'
+complete -c inlet -n '__inlet_at inlet verify' -l param -x -d 'a parameter of Data Factory\'s pipeline'
+complete -c inlet -n '__inlet_at inlet verify' -l shard -x -d 'only this share of the tasks; auto takes it from Slurm or Kubernetes'
+complete -c inlet -n '__inlet_at inlet verify' -l repair -d 'add, replace and delete the rows that differ, in one commit'
+complete -c inlet -n '__inlet_at inlet verify' -l discard-history -d 'let a repair lose earlier versions, or cleaned files\' rows'
+complete -c inlet -n '__inlet_at inlet verify' -l examples -x -d 'name this many rows for each kind of fault (default: 10)'
+complete -c inlet -n '__inlet_at inlet verify' -l on-bad-row -x -a 'fail quarantine' -d 'fail the task (default), or set the row aside'
+complete -c inlet -n '__inlet_at inlet verify' -l jobs -x -d 'tasks at once (default: the cores, at most 8; 20 for a control table)'
+complete -c inlet -n '__inlet_at inlet verify' -l threads -x -d 'threads shared by all tasks (default: the cores, at most 16)'
+complete -c inlet -n '__inlet_at inlet verify' -l max-connections -x -d 'connections to each server, or to this HOST[:PORT] (default: 64)'
+complete -c inlet -n '__inlet_at inlet verify' -l connection-wait -x -d 'how long to wait for a server that has no room (default: 5m)'
+complete -c inlet -n '__inlet_at inlet verify' -l output -x -a 'json text' -d 'what stdout gets (default: text on a terminal, else json)'
+complete -c inlet -n '__inlet_at inlet verify' -l state -r -d 'the state file (INLET_STATE)'
+complete -c inlet -n '__inlet_at inlet verify' -l lake -r -d 'the home of lakehouses that have no connection (INLET_LAKE)'
+complete -c inlet -n '__inlet_at inlet verify' -l no-color -d 'print no colours (NO_COLOR)'
 complete -c inlet -n '__inlet_at inlet plan' -F
 complete -c inlet -n '__inlet_at inlet plan' -l table -x -d 'only the tasks of this table or glob'
 complete -c inlet -n '__inlet_at inlet plan' -l target -x -d 'a bundle\'s target (default: the bundle\'s own)'

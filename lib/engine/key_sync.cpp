@@ -1,142 +1,74 @@
 #include "engine/key_sync.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
 #include "base/time.h"
-#include "engine/row_hasher.h"
+#include "engine/capture/spool.h"
 #include "engine/scan.h"
+#include "engine/verify/comparison.h"
 
 namespace inlet {
 namespace {
 
 constexpr const char* compared_note = "keys_compared";
 
-/// A database may pad a key, or keep it in another case, as a uuid column does. Taking such keys as equal
-/// may keep a row too long, where telling them apart would delete one that the source has.
-void fold_text(Batch& keys) {
-  for (Column& column : keys.columns) {
-    if (column.type().id != TypeId::string) continue;
-    Column folded(column.type());
-    for (size_t row = 0; row < column.size(); ++row)
-      column.is_null(row) ? folded.append_null() : folded.append_bytes(to_lower(trim(column.bytes(row))));
-    column = std::move(folded);
+/// The key's columns alone, as the task offers them and as they are stored.
+std::pair<MappedSchema, verify::Shape> keys_of(const Intake& intake, const Schema& stored) {
+  // A database may pad a key, or keep it in another case. Taking such keys as equal may keep a row too long,
+  // where telling them apart would delete one that the source has.
+  const bool folds = verify::kind_of(*intake.input().open.sink) == verify::DestinationKind::database;
+  MappedSchema offered{.rules = intake.mapped().rules};
+  verify::Shape shape;
+  for (const std::string& name : intake.request().merge->keys) {
+    const size_t index = *find_field(intake.mapped().fields, name);
+    offered.fields.push_back(intake.mapped().fields[index]);
+    offered.origins.push_back(intake.mapped().origins[index]);
+    shape.key.push_back(shape.columns.size());
+    shape.columns.push_back(stored[require_field(stored, name, "key column")]);
+    shape.forms.push_back({.spelling = folds ? verify::Spelling::folded : verify::Spelling::exact});
   }
+  return {std::move(offered), std::move(shape)};
 }
 
-/// Compares keys in the destination's types, by their hashes, which spill.
-class KeyComparison {
- public:
-  KeyComparison(Intake& intake, Transaction& transaction)
-      : input_(intake.input()),
-        transaction_(transaction),
-        offered_{.rules = intake.mapped().rules},
-        folds_(!input_.open.sink->identity().starts_with("delta:")) {
-    for (const std::string& name : intake.request().merge->keys) {
-      const size_t index = *find_field(intake.mapped().fields, name);
-      offered_.fields.push_back(intake.mapped().fields[index]);
-      offered_.origins.push_back(intake.mapped().origins[index]);
-      places_.push_back(require_field(transaction.schema(), name, "key column"));
-      keys_.push_back(transaction.schema()[places_.back()]);
-    }
-    hasher_ = RowHasher::over(keys_, identifying_columns(keys_, {}, ""));
+/// A key that does not fit is on one side only.
+void delete_gone_keys(const Intake& intake, Transaction& transaction, Cores& cores, Transferred& moved) {
+  const PassInput& input = intake.input();
+  Source& source = *input.open.source;
+  auto [offered, shape] = keys_of(intake, transaction.schema());
+  verify::Prints prints(shape);
+  Findings overlooked(overlook_faults());
+  Findings unread({.set_aside = [](const BadRow&) { return true; }});
+  if (!capture::are_alike(source.fetch_schema(input.schema), input.schema)) throw Replan();
+  const verify::Projection projection(input.open.task.read, input.schema, offered, shape);
+  verify::scan_source({source,
+                       source.plan({cores.count()}).splits,
+                       input.schema,
+                       projection,
+                       {},
+                       [&] { return verify::take_prints(prints); },
+                       overlooked},
+                      cores, {unread, input.context.cancel});
+  source.end_scan();
+  if (unread.rows_rejected() > 0) {
+    return input.context.findings.warn(
+        fmt::format("hard deletes were not looked for, since {} of the source cannot be read",
+                    count_of(unread.rows_rejected(), "row")));
   }
+  verify::StoredTable(*input.open.sink, shape, {}).add_to(prints, cores, {overlooked, input.context.cancel});
+  verify::Mending mending(shape);
+  verify::match(prints, {}, &mending, input.context.cancel);
+  if (!mending.keys.has(verify::Mending::gone)) return;
 
-  void run(Transferred& moved) {
-    const std::shared_ptr<const ReadFile> hashes = hash_source();
-    if (unread_ > 0) {
-      return input_.context.findings.warn(
-          fmt::format("hard deletes were not looked for, since {} of the source cannot be read",
-                      count_of(unread_, "row")));
-    }
-    delete_others(RowSet(hashes.get()), moved);
-  }
-
- private:
-  std::vector<RowHash> hash(const Batch& keys) const {
-    std::vector<uint32_t> rows(keys.rows());
-    std::iota(rows.begin(), rows.end(), 0);
-    if (!folds_) return hasher_->hash(keys, rows);
-    Batch copy(keys_);
-    for (size_t i = 0; i < keys_.size(); ++i) copy.columns[i].append_range(keys.columns[i], 0, rows.size());
-    fold_text(copy);
-    return hasher_->hash(copy, rows);
-  }
-
-  /// Visits the keys of the rows that `choice` takes. A key that does not fit is on one side only.
-  void scan_keys(Source& source, const Schema& schema, const MappedSchema& mapped, const RowChoice& choice,
-                 const std::function<void(const Batch&)>& visit) {
-    const Conformer conformer(schema, mapped, keys_, {});
-    Findings overlooked(overlook_faults());
-    Findings unread(Findings::Policy{.set_aside = [&](const BadRow&) { return ++unread_ > 0; }});
-    Batch keys(keys_);
-    scan_in_order(source, schema, {unread, input_.context.cancel}, [&](Batch& batch) {
-      keys.clear();
-      choice.apply(batch);
-      conformer.apply(batch, keys, overlooked);
-      visit(keys);
-      return true;
-    });
-  }
-
-  std::shared_ptr<const ReadFile> hash_source() {
-    Source& source = *input_.open.source;
-    const auto is_same = [](const Field& a, const Field& b) { return a.name == b.name && a.type == b.type; };
-    if (!std::ranges::equal(source.fetch_schema(input_.schema), input_.schema, is_same)) throw Replan();
-    RowSetBuilder hashes;
-    scan_keys(source, input_.schema, offered_, RowChoice(input_.open.task.read, input_.schema),
-              [&](const Batch& keys) { hashes.add(hash(keys)); });
-    return hashes.finish();
-  }
-
-  void delete_others(const RowSet& present, Transferred& moved) {
-    const std::unique_ptr<Source> table = input_.open.sink->read_back();
-    const Schema stored = table->fetch_schema(keys_);
-    MappedSchema mapped{keys_};
-    for (const Field& key : keys_) mapped.origins.push_back(require_field(stored, key.name, "key column"));
-    scan_keys(*table, stored, mapped, RowChoice({}, stored), [&](const Batch& keys) {
-      const std::vector<RowHash> hashes = hash(keys);
-      std::vector<uint32_t> missing;
-      for (uint32_t row = 0; row < hashes.size(); ++row) {
-        if (!present.contains(hashes[row])) missing.push_back(row);
-      }
-      if (!missing.empty()) write_deletes(keys, missing, moved.splits);
-    });
-    if (!writer_) return;
-    moved.receipts.push_back(writer_->finish());
-    moved.rows += deleted_;
-    input_.context.findings.warn(
-        fmt::format("deleted {} that the source no longer has", count_of(deleted_, "row")));
-  }
-
-  void write_deletes(const Batch& keys, const std::vector<uint32_t>& rows, size_t split) {
-    Batch deletes(with_change_columns(transaction_.schema()));
-    const size_t width = transaction_.schema().size();
-    for (size_t i = 0; i < places_.size(); ++i)
-      deletes.columns[places_[i]].append_rows(keys.columns[i], rows);
-    for (size_t i = 0; i < width; ++i)
-      deletes.columns[i].append_nulls(rows.size() - deletes.columns[i].size());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      deletes.columns[width].append(first_sequence_of(split) + static_cast<int64_t>(deleted_++));
-      deletes.columns[width + 1].append(uint8_t{1});
-    }
-    if (!writer_) writer_ = transaction_.open_writer(input_.context);
-    writer_->write(deletes);
-  }
-
-  const PassInput& input_;
-  Transaction& transaction_;
-  /// The key's columns as the task offers them, as they are stored, and where in the transaction's schema.
-  MappedSchema offered_;
-  Schema keys_;
-  std::vector<size_t> places_;
-  bool folds_;
-  std::optional<RowHasher> hasher_;
-  std::unique_ptr<BatchWriter> writer_;
-  uint64_t unread_ = 0;
-  uint64_t deleted_ = 0;
-};
+  const std::unique_ptr<BatchWriter> writer = transaction.open_writer(input.context);
+  int64_t sequence = first_sequence_of(moved.splits);
+  const uint64_t deleted =
+      mending.write_deletes(verify::Mending::gone, transaction.schema(), sequence, *writer);
+  moved.receipts.push_back(writer->finish());
+  moved.rows += deleted;
+  input.context.findings.warn(
+      fmt::format("deleted {} that the source no longer has", count_of(deleted, "row")));
+}
 
 void require_own_keys(const Intake& intake, bool is_shared) {
   const PassInput& input = intake.input();
@@ -177,8 +109,8 @@ KeySync::KeySync(Intake& intake, std::span<const Task* const> sharers) : intake_
   compared_micros_ = is_due_ ? now : last;
 }
 
-void KeySync::run(Transaction& transaction, Transferred& moved) {
-  if (is_due_) KeyComparison(intake_, transaction).run(moved);
+void KeySync::run(Transaction& transaction, Cores& cores, Transferred& moved) {
+  if (is_due_) delete_gone_keys(intake_, transaction, cores, moved);
 }
 
 void KeySync::stamp(Position& position) const {

@@ -12,7 +12,7 @@ class KeySync {
 
   /// If a comparison is due, writes a delete for each stored key that the source lacks. Call it after the
   /// pass's rows: a key that is missing then was missing later than any of them was read.
-  void run(Transaction& transaction, Transferred& moved);
+  void run(Transaction& transaction, Cores& cores, Transferred& moved);
   /// Keeps the time of the last comparison with the position.
   void stamp(Position& position) const;
   /// As Pass::note_progress. Returns whether it has added that time, which then must be kept.

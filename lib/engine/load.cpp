@@ -194,7 +194,7 @@ class Load {
     Transferred moved;
     const Provenance provenance{started_micros_, run_id_, refreshes_ ? std::nullopt : report_.position};
     intake.transfer(*transaction, provenance, environment_.cores, progress_, report_.rows_written, moved);
-    key_sync.run(*transaction, moved);
+    key_sync.run(*transaction, environment_.cores, moved);
     Commit commit = intake.finish();
     key_sync.stamp(*commit.position);
     if (!has_news(destination, moved) && !commit.rejected && !pass.commits_when_empty() &&

@@ -23,11 +23,6 @@ Type type_of(const AuditColumn& column) {
   return column.value == AuditValue::now ? TypeId::timestamp : TypeId::string;
 }
 
-/// A file's name need not be UTF-8.
-std::string storable_name(std::string name) {
-  return is_utf8(name) ? std::move(name) : percent_encode(name, "/");
-}
-
 /// One row.
 Column value_of(const AuditColumn& column, const Provenance& provenance) {
   Column value(type_of(column));
@@ -112,8 +107,6 @@ std::string name_of_type(const Type& type, uint32_t length) {
   return length > 0 && type.is_bytes() ? fmt::format("{}({})", to_string(type), length) : to_string(type);
 }
 
-bool replaces_files(const Task& task) { return task.read.files.overwrites == FileRules::Overwrites::replace; }
-
 }  // namespace
 
 void check_abilities(const Task& task, const Sink& sink) {
@@ -133,6 +126,12 @@ void check_abilities(const Task& task, const Sink& sink) {
                 "inlet.replaceOverwrites replaces rows by their file, and a merge by their key",
                 "append, or merge a changed file again with cloudFiles.allowOverwrites");
   }
+}
+
+bool replaces_files(const Task& task) { return task.read.files.overwrites == FileRules::Overwrites::replace; }
+
+std::string storable_name(std::string name) {
+  return is_utf8(name) ? std::move(name) : percent_encode(name, "/");
 }
 
 void add_origin_columns(Task& task, const std::string& task_key) {

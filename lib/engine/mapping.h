@@ -35,6 +35,10 @@ struct Provenance {
 /// Refuses by name what the task asks for and the sink cannot do.
 void check_abilities(const Task& task, const Sink& sink);
 
+/// Whether a changed file's rows replace its old ones, for which each row has the origin columns.
+bool replaces_files(const Task& task);
+/// A file's name as those hold it, since it need not be UTF-8.
+std::string storable_name(std::string name);
 /// Adds the origin columns to the audit columns of a task that replaces files' rows.
 void add_origin_columns(Task& task, const std::string& task_key);
 /// As LoadRequest has them.

@@ -35,7 +35,8 @@ int64_t next_refresh_micros(const RefreshSpec& spec, int64_t now);
 std::optional<std::string> refresh_delay(const RefreshSpec& spec);
 
 /// Throws if the refresh would lose what the source no longer has, and the user has not agreed to that.
-void require_history_given_up(const Task& task, const DestinationState& destination, bool discards_history);
+void require_history_given_up(const Task& task, const DestinationState& destination, bool discards_history,
+                              std::string_view action = "a refresh");
 /// Whether a gap may ask for a refresh without the user.
 bool may_refresh_itself(const Task& task, const DestinationState& destination);
 

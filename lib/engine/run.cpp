@@ -72,6 +72,14 @@ void record(RunRecord& run, TaskReport& report, bool is_last) {
 
 }  // namespace
 
+size_t threads_for(size_t asked) {
+  return asked > 0 ? asked : std::min(available_cores(), default_threads_max);
+}
+
+size_t jobs_for(size_t asked, const Job& job, const Cores& cores) {
+  return asked > 0 ? asked : job.jobs > 0 ? job.jobs : std::min(cores.count(), default_jobs_max);
+}
+
 Run::Run(const Job& job, const RunOptions& options, StateFile& state, const Connections& connections)
     : job_(job), options_(options), state_(state), connections_(connections), progress_(job.tasks.size()) {
   connections.require(endpoints_of(job));
@@ -96,7 +104,7 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   const std::string run_id = options_.run_id.value_or(random_uuid());
   std::optional<RunRecord> run;
   if (!options_.dry_run) run.emplace(state_, run_id, job_.name, job_.tasks.size());
-  Cores cores(options_.threads > 0 ? options_.threads : std::min(available_cores(), default_threads_max));
+  Cores cores(threads_for(options_.threads));
   CancelToken stop(&cancel);
   const LoadEnvironment environment{state_,
                                     connections_,
@@ -109,7 +117,7 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
                                     options_.commit_rows};
   if (options_.trigger.repeats()) return repeat(environment, stop, on_report);
 
-  const size_t jobs = jobs_at_once(cores);
+  const size_t jobs = jobs_for(options_.jobs, job_, cores);
   const size_t workers = std::min(jobs, job_.tasks.size() - grouped_.size() + groups_.size());
   Outbox outbox(workers);
   const auto run_task = [&](size_t task) {
@@ -166,12 +174,6 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   return reports;
 }
 
-size_t Run::jobs_at_once(const Cores& cores) const {
-  return options_.jobs > 0 ? options_.jobs
-         : job_.jobs > 0   ? job_.jobs
-                           : std::min(cores.count(), default_jobs_max);
-}
-
 LoadEnvironment Run::environment_of(size_t task, LoadEnvironment shared) const {
   shared.sharers = queue_->sharers_of(task);
   return shared;
@@ -197,8 +199,9 @@ std::vector<TaskReport> Run::repeat(LoadEnvironment environment, CancelToken& st
   }
   for (const capture::Group& group : groups_) {
     units.emplace_back([&] {
-      std::vector<TaskReport> reports = capture::run_group(
-          job_, group, options_.trigger, jobs_at_once(environment.cores), environment, progress_, tell);
+      std::vector<TaskReport> reports =
+          capture::run_group(job_, group, options_.trigger, jobs_for(options_.jobs, job_, environment.cores),
+                             environment, progress_, tell);
       for (size_t i = 0; i < reports.size(); ++i) totals[group.tasks[i]] = std::move(reports[i]);
     });
   }

@@ -27,6 +27,10 @@ struct RunOptions {
   Trigger trigger = {};
 };
 
+/// The threads of a run, and its tasks at once. `asked` is as in RunOptions.
+size_t threads_for(size_t asked);
+size_t jobs_for(size_t asked, const Job& job, const Cores& cores);
+
 /// A job's tasks on a pool of threads, which start in the job's order as far as TaskQueue allows. Those that
 /// share a change stream are one unit, and go first. One failed task does not stop the others.
 class Run {
@@ -46,7 +50,6 @@ class Run {
                                   const std::function<void(const TaskReport&)>& on_report);
 
  private:
-  size_t jobs_at_once(const Cores& cores) const;
   LoadEnvironment environment_of(size_t task, LoadEnvironment shared) const;
   std::vector<TaskReport> repeat(LoadEnvironment environment, CancelToken& stop,
                                  const std::function<void(const TaskReport&)>& on_report);

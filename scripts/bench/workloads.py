@@ -15,6 +15,7 @@ from bench import (
     stores,
     tools,
     upserts,
+    verifying,
 )
 from bench.data import Data
 from bench.results import (
@@ -115,6 +116,16 @@ def _ten_times(base: Workload) -> Workload:
         targets=[memory_growth_within(1.2, base.name)],
         rows_factor=10,
         repeats=1,
+    )
+
+
+def _verify(base: Workload) -> Workload:
+    return replace(
+        base,
+        name=f"verify-{base.name}",
+        title=f"Verifying {base.title}",
+        tools=[verifying.INLET, verifying.LOAD],
+        targets=[time_within(1.5, verifying.LOAD), memory_within(300)],
     )
 
 
@@ -334,6 +345,8 @@ WORKLOADS = [
         10,
         "--to-option=delta.enableDeletionVectors=true",
     ),
+    _verify(_postgres(LINEITEM)),
+    _verify(_csv(LINEITEM)),
     _BACKLOG,
     _FLOW,
     _on_disk(_postgres(WIDE)),
