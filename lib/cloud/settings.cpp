@@ -124,8 +124,9 @@ bool is_secret_setting(std::string_view name) {
   const std::string folded = folded_name(name);
   const auto found =
       std::ranges::find(known_settings, folded, [](const auto& known) { return folded_name(known.name); });
-  // A misspelt name is refused, but its value may be shown first.
-  return found != std::end(known_settings) ? found->is_secret : is_secret_parameter(name);
+  // A misspelt name is refused, but its value may be shown first. A key's id is no secret.
+  return found != std::end(known_settings) ? found->is_secret
+                                           : is_secret_parameter(name) && !folded.ends_with("id");
 }
 
 CloudSettings::CloudSettings(Cloud cloud, const Options& named, const std::vector<std::string>& also) {

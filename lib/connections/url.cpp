@@ -13,6 +13,7 @@
 #include "connections/odbc_string.h"
 #include "storage/scratch.h"
 #include "storage/storage.h"
+#include "storage/stores/scope.h"
 
 namespace inlet {
 namespace {
@@ -156,7 +157,8 @@ std::string fetch_reference(std::string_view reference) {
     value.erase(value.find_last_not_of("\r\n") + 1);
     return value;
   }
-  if (reference.starts_with("keyvault:")) return fetch_vault_secret(reference.substr(9), CancelToken());
+  if (reference.starts_with("keyvault:"))
+    return fetch_vault_secret(reference.substr(9), CancelToken(Errand::current()->token()));
   throw Error(ErrorKind::unsupported, "a location holds a ${...} reference of an unknown kind",
               "use ${env:VAR}, ${file:PATH} or ${keyvault:VAULT/SECRET}");
 }

@@ -1,6 +1,7 @@
 """${keyvault:VAULT/SECRET} in what the user wrote, and nowhere else."""
 
 import json
+import signal
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,7 @@ from servers.identity.azure import Azure
 from servers.identity.double import Reply, json_reply
 from servers.postgres import HOST
 from support.control_sql import ControlRows
+from support.runner import wait_until
 from support.sources import SqliteFile
 
 
@@ -109,3 +111,12 @@ def test_versions_and_faults(inlet, vaults, tmp_path):
     assert "write ${keyvault:VAULT/SECRET}" in refusal("corp")
     assert "is not the name of a key vault" in refusal("corp.example#/file")
     assert len(vaults.calls) == before
+
+
+def test_an_interrupt_ends_the_wait_for_a_vault(inlet, vaults):
+    vaults.faults["/vaults"] = [Reply(429, headers={"Retry-After": "3"})] * 9
+    run = inlet.start("cat", "${keyvault:corp/file}")
+    wait_until(lambda: asked(vaults))
+    result = run.kill(signal.SIGINT)
+    assert result.status == -signal.SIGINT
+    assert result.stderr == ""

@@ -21,8 +21,9 @@ TEST_CASE("a store's secret settings are hidden and the others are not") {
         "abfss://c@a.dfs.core.windows.net/p?sv=1&sig=***&account_key=***&connection_string=***");
   CHECK(redact("gs://id:secret@b?private_key=k&credentials_json={}&hmac_secrte_key=x") ==
         "gs://id:***@b?private_key=***&credentials_json=***&hmac_secrte_key=***");
-  for (const char* plain : {"gs://b?endpoint=http://h:1&client_email=a@b&credentials_file=k.json",
-                            "s3://b?web_identity_token_file=t", "az://c?account_key=${keyvault:v/s}"}) {
+  for (const char* plain :
+       {"gs://b?endpoint=http://h:1&client_email=a@b&credentials_file=k.json",
+        "s3://b?web_identity_token_file=t&sse_kms_key_id=k", "az://c?account_key=${keyvault:v/s}"}) {
     CHECK(!has_literal_secret(plain));
   }
 }
