@@ -32,7 +32,7 @@ EventPaths::EventPaths(const FileSet& files, const queues::QueueOptions& options
   const auto leads_here = [&](const Mount& mount) {
     return mount.to.starts_with(root_) || root_.starts_with(mount.to);
   };
-  if (std::ranges::none_of(mounts_, leads_here)) {
+  if (!mounts_.empty() && std::ranges::none_of(mounts_, leads_here)) {
     throw Error(ErrorKind::config,
                 fmt::format("none of the pathRewrites leads to '{}'", files.canonical_root()),
                 "say which bucket is mounted there");

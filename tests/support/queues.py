@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+import re
 import uuid
 from contextlib import ExitStack, closing
 from urllib.parse import quote_plus, urlsplit
@@ -117,6 +118,12 @@ class Landing:
         )
 
 
+def _shorten_wait(request) -> None:
+    """moto overlooks no message, so the second that ends each run would prove nothing."""
+    request.body = request.body.replace(b'"WaitTimeSeconds":1,', b'"WaitTimeSeconds":0,')
+    request.body = re.sub(rb'"WaitTimeSeconds":[2-9],', b'"WaitTimeSeconds":1,', request.body)
+
+
 class SqsLanding(Landing):
     def __init__(self, inlet, cleanup, server: moto.Moto):
         name = f"b{uuid.uuid4().hex}"
@@ -126,6 +133,7 @@ class SqsLanding(Landing):
         self.arn = f"arn:aws:sqs:{moto.REGION}:{moto.ACCOUNT}:{name}"
         self.given = (f"cloudFiles.queueUrl={self.url}",)
         self._before = set(self._resources())
+        self.queue_proxy.rules.append(_shorten_wait)
         self.connect(sqs_endpoint=self.queue_origin, sns_endpoint=self.queue_origin)
 
     def send(self, text):
