@@ -96,7 +96,9 @@ bool Inbox::is_crowded() const { return others_.size() >= queue_->limits().held;
 void Inbox::wait(double seconds) {
   const double end = steady_seconds() + seconds;
   cancel_.sleep(std::min(end, rest_until_) - steady_seconds());
-  for (double now = steady_seconds(); now < end && held_.empty() && others_.empty(); now = steady_seconds()) {
+  while (held_.empty() && others_.empty()) {
+    const double now = steady_seconds();
+    if (now >= end) return;
     std::vector<Message> messages = receive(room(), static_cast<int>(std::ceil(end - now)));
     idle_seconds_ = messages.empty() ? std::clamp(2 * idle_seconds_, idle_seconds_min, idle_seconds_max) : 0;
     sort(std::move(messages));
