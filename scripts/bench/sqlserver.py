@@ -36,7 +36,8 @@ def _rows(scale: float) -> int:
 
 def _select(numbers: str, time: str) -> str:
     values = ", ".join(f"{value.format(time=time)} AS {name}" for name, _, _, value in _COLUMNS)
-    return f"SELECT {values} FROM (SELECT i, i * 48271 % 2147483647 * 48271 % 2147483647 AS r FROM {numbers}) AS n"
+    random = "i * 48271 % 2147483647 * 48271 % 2147483647"
+    return f"SELECT {values} FROM (SELECT i, {random} AS r FROM {numbers}) AS n"
 
 
 def _generate(path: Path, scale: float) -> None:
@@ -60,7 +61,8 @@ def _fill(name: str, rows: int) -> str:
     places = range(len(str(rows - 1)))
     numbers = (
         f"(SELECT CAST(1 + {' + '.join(f'{10**place} * d{place}.n' for place in places)} AS bigint) AS i"
-        f" FROM {' CROSS JOIN '.join(f'{digits} AS d{place} (n)' for place in places)}) AS s WHERE i <= {rows}"
+        f" FROM {' CROSS JOIN '.join(f'{digits} AS d{place} (n)' for place in places)})"
+        f" AS s WHERE i <= {rows}"
     )
     time = "DATEADD(second, CAST(r % 31536000 AS int), CAST('2024-01-01' AS datetime2(3)))"
     columns = ", ".join(f"{column} {kind}" for column, _, kind, _ in _COLUMNS)
@@ -68,7 +70,7 @@ def _fill(name: str, rows: int) -> str:
 
 
 def cached_table(_data: Data, _table: Table, scale: float) -> str:
-    """The URL, with the table made if need be, and read once. Like the drain, inlet encrypts only the login."""
+    """The URL, with the table made and read once. Like the drain, inlet encrypts only the login."""
     name = _table_name(scale)
     login = {
         "user": _USER,

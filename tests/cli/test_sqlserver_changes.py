@@ -214,7 +214,10 @@ def test_the_check_prints_what_to_run_and_changes_nothing(changes, inlet, sqlser
         table: ["copy", reader.url, table, "--cdc", "--table", table, "--key", "id"]
         for table in ["keyed", "keyless"]
     }
-    state = "SELECT is_cdc_enabled, CHANGE_TRACKING_CURRENT_VERSION() AS version FROM sys.databases WHERE name = DB_NAME()"
+    state = (
+        "SELECT is_cdc_enabled, CHANGE_TRACKING_CURRENT_VERSION() AS version FROM sys.databases WHERE"
+        " name = DB_NAME()"
+    )
     for command in commands.values():
         # First the feature is missing, and then the right to read it.
         for _ in range(2):

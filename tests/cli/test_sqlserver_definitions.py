@@ -186,7 +186,8 @@ def test_init_prints_a_script_that_runs_twice(inlet, sqlserver, tmp_path):
     ).stdout
     run_script(sqlserver, script)
     sqlserver.execute(
-        "EXEC meta.UpdateWatermarkColumnValue_abc @watermarkColumnStartValue = '2024-01-01T00:00:00.0033333', @Id = 1"
+        "EXEC meta.UpdateWatermarkColumnValue_abc"
+        " @watermarkColumnStartValue = '2024-01-01T00:00:00.0033333', @Id = 1"
     )
     assert inlet("run", *place, "--control", "@db").json["rows_written"] == 1
     run_script(sqlserver, script)

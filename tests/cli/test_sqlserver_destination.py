@@ -95,7 +95,8 @@ def test_values_that_a_column_would_change_are_set_aside(inlet, sqlserver):
 def test_an_interim_schema_and_a_script(inlet, sqlserver):
     sqlserver.execute("CREATE SCHEMA interim")
     sqlserver.execute(
-        "CREATE TABLE t (id varchar(max) COLLATE Latin1_General_CI_AS, n int); INSERT INTO t VALUES ('a', 1), ('b', 1)"
+        "CREATE TABLE t (id varchar(max) COLLATE Latin1_General_CI_AS, n int); INSERT INTO t VALUES"
+        " ('a', 1), ('b', 1)"
     )
     # Its ROWCOUNT must not reach the load's own statements.
     script = "preCopyScript=DECLARE @gone varchar(9) = 'b'; SET ROWCOUNT 1; DELETE FROM t WHERE id = @gone"
@@ -108,7 +109,8 @@ def test_an_interim_schema_and_a_script(inlet, sqlserver):
 def test_constraints_hold_and_an_overwrite_keeps_the_table(inlet, sqlserver):
     sqlserver.execute(
         "CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);"
-        "CREATE TABLE t (id bigint, parent int REFERENCES parent ON DELETE CASCADE); INSERT INTO t VALUES (0, 1)"
+        "CREATE TABLE t (id bigint, parent int REFERENCES parent ON DELETE CASCADE); INSERT INTO t"
+        " VALUES (0, 1)"
     )
     error = load(inlet, sqlserver, [{"id": n, "parent": n} for n in MANY], "--mode", "append", status=1)[
         "error"

@@ -47,7 +47,8 @@ def test_every_type_arrives_exactly(inlet, sqlserver, tmp_path, location):
 def test_text_that_is_not_unicode_is_a_bad_row(inlet, sqlserver, tmp_path):
     sqlserver.skip_on_babelfish("text that is not Unicode")
     sqlserver.execute(
-        "CREATE TABLE t (id int PRIMARY KEY, v nvarchar(9)); INSERT INTO t VALUES (1, N'a'), (2, NCHAR(55357) + N'b')"
+        "CREATE TABLE t (id int PRIMARY KEY, v nvarchar(9)); INSERT INTO t VALUES (1, N'a'), (2,"
+        " NCHAR(55357) + N'b')"
     )
     error = inlet("copy", sqlserver.url, "t", "--table", "t", status=1).json["error"]
     assert (error["kind"], "id=2" in error["message"]) == ("data", True)
@@ -133,7 +134,8 @@ def test_a_large_table_is_read_in_parts(inlet, sqlserver):
         "CREATE PARTITION FUNCTION thirds (int) AS RANGE RIGHT FOR VALUES (100, 30000);"
         "CREATE PARTITION SCHEME spread AS PARTITION thirds ALL TO ([PRIMARY]);"
         "CREATE TABLE parted (id int) ON spread (id); CREATE TABLE keyed (id int PRIMARY KEY);"
-        "INSERT INTO keyed SELECT value FROM GENERATE_SERIES(1, 50000); INSERT INTO parted SELECT id FROM keyed"
+        "INSERT INTO keyed SELECT value FROM GENERATE_SERIES(1, 50000); INSERT INTO parted SELECT id"
+        " FROM keyed"
     )
     assert load_in_parts(inlet, sqlserver, "keyed", 50_000) in (None, 16)
     # Without a key or a snapshot, a row that moved between partitions could come twice.

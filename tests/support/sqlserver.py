@@ -20,7 +20,7 @@ REAL_URL = os.environ.get("INLET_TEST_SQLSERVER_URL")
 
 @dataclass(frozen=True)
 class SqlServerDatabase:
-    """A database, with the `url`, `execute` and `rows` of support.postgres.Database. The client is python-tds."""
+    """It has the `url`, `execute` and `rows` of support.postgres.Database. The client is python-tds."""
 
     host: str
     port: int
@@ -59,7 +59,8 @@ class SqlServerDatabase:
     @property
     def plain_url(self) -> str:
         """With no parameters."""
-        return f"sqlserver://{quote(self.user)}:{quote(self.password, safe='')}@{self.host}:{self.port}/{self.name}"
+        login = f"{quote(self.user)}:{quote(self.password, safe='')}"
+        return f"sqlserver://{login}@{self.host}:{self.port}/{self.name}"
 
     @property
     def url(self) -> str:
@@ -150,7 +151,8 @@ class SqlServerDatabase:
                 # Otherwise it refuses to write a captured value of over 64 KB.
                 self.execute("EXEC sp_configure 'max text repl size', -1; RECONFIGURE")
         self.execute(
-            "EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @role_name = NULL, @capture_instance = %s",
+            "EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s,"
+            " @role_name = NULL, @capture_instance = %s",
             (schema, table, instance or f"{schema}_{table}"),
         )
         wait_until(lambda: self.rows("SELECT sys.fn_cdc_get_max_lsn() AS lsn")[0]["lsn"])

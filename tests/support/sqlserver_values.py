@@ -56,7 +56,7 @@ SENT = {
     "varbinary(max)": {"0x" + "AB00" * 9000: b"\xab\0" * 9000},
     "image": {"0x0102": b"\1\2"},
 }
-# Types and constants. It has no NUL in text and no seventh digit in a time, and spells some variants otherwise.
+# Types and constants. It has no NUL in text or seventh digit, and spells some variants otherwise.
 _NOT_ON_BABELFISH = {
     "hierarchyid",
     "geography",
@@ -69,16 +69,15 @@ _NOT_ON_BABELFISH = {
 
 
 def create_table(database, table, types) -> list[dict]:
-    """Makes a table with an `id` and a column named after each type. Each row fills one, and the first none."""
+    """Makes a table with an `id` and a column for each type. Each row fills one, and the first none."""
     if database.is_babelfish:
         types = {
             kind: {constant: value for constant, value in values.items() if constant not in _NOT_ON_BABELFISH}
             for kind, values in types.items()
             if kind not in _NOT_ON_BABELFISH
         }
-    database.execute(
-        f"CREATE TABLE {table} (id int PRIMARY KEY, {', '.join(f'[{column_name(kind)}] {kind}' for kind in types)})"
-    )
+    columns = ", ".join(f"[{column_name(kind)}] {kind}" for kind in types)
+    database.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, {columns})")
     empty = dict.fromkeys(map(column_name, types))
     rows, statements = [{"id": 0} | empty], [f"INSERT INTO {table} (id) VALUES (0)"]
     for kind, values in types.items():

@@ -23,10 +23,16 @@ from servers.sqlserver.system_views import headings_of
 # The row before and the row after. An insert has no first, and a delete no second.
 Change = tuple[Row | None, Row | None]
 _CDC_TABLES = {
-    "change_tables": "object_id int, source_object_id int, capture_instance sysname, start_lsn binary(10), create_date datetime",
+    "change_tables": (
+        "object_id int, source_object_id int, capture_instance sysname, start_lsn binary(10),"
+        " create_date datetime"
+    ),
     "captured_columns": "object_id int, column_name sysname, column_id int, is_computed bit",
     "lsn_time_mapping": "start_lsn binary(10), tran_end_time datetime",
-    "ddl_history": "source_object_id int, object_id int, required_column_update bit, ddl_command nvarchar(max), ddl_lsn binary(10)",
+    "ddl_history": (
+        "source_object_id int, object_id int, required_column_update bit, ddl_command nvarchar(max),"
+        " ddl_lsn binary(10)"
+    ),
 }
 _CHANGE_COLUMNS = headings_of(
     "__$start_lsn binary(10), __$seqval binary(10), __$operation int, __$command_id int"
@@ -103,7 +109,8 @@ def tracked_changes(session: Session, table: Table, version: Value) -> tuple[str
         f" GROUP BY {', '.join(column.stored for column in keys)}"
     )
     sql = (
-        "SELECT z.version AS o0, CASE WHEN z.operation = 'D' THEN 'D' WHEN a.operation = 'I' THEN 'I' ELSE 'U' END AS o1, "
+        "SELECT z.version AS o0, CASE WHEN z.operation = 'D' THEN 'D' WHEN a.operation = 'I' THEN 'I'"
+        " ELSE 'U' END AS o1, "
         + ", ".join(f"z.{column.stored} AS o{place}" for place, column in enumerate(keys, 2))
         + f" FROM ({groups}) g JOIN {side} a ON a.rowid = g.first JOIN {side} z ON z.rowid = g.last"
     )
@@ -123,7 +130,7 @@ def _next_lsn(session: Session) -> bytes:
 def _log(session: Session, table: Table | None, content: object) -> None:
     if session.lsn is None:
         session.lsn = int.from_bytes(_next_lsn(session))
-    entry = [
+    entry: list[Value] = [
         session.lsn.to_bytes(10),
         session.instance.now(),
         table.id if table else 0,
@@ -262,7 +269,8 @@ def captured_changes(
     if len(ends) < 4 or ends != sorted(ends) or option not in ("all", "all update old"):
         raise SqlError(
             313,
-            "An insufficient number of arguments were supplied for the procedure or function cdc.fn_cdc_get_all_changes_ ... .",
+            "An insufficient number of arguments were supplied for the procedure or function"
+            " cdc.fn_cdc_get_all_changes_ ... .",
         )
     columns = [column for column in table.columns if column.name != "__$command_id"]
     selected = ", ".join(f"{column.stored} AS o{place}" for place, column in enumerate(columns))

@@ -1,8 +1,8 @@
 """SQL Server's types, and the form in which SQLite holds their values.
 
-Integers, bits and floats are themselves, and binaries bytes. Decimals are text with all their digits. Dates and
-times are 100 ns ticks since the year 1; a datetimeoffset is text, of its ticks in UTC and its offset in minutes.
-A sql_variant is JSON.
+Integers, bits and floats are themselves, and binaries bytes. Decimals are text with all their digits. Dates
+and times are 100 ns ticks since the year 1; a datetimeoffset is text, of its ticks in UTC and its offset in
+minutes. A sql_variant is JSON.
 """
 
 import re

@@ -186,7 +186,8 @@ class Expressions:
             cursor.expect("and")
             return f"({negation}({lower} AND {self._compare(left, '<=', self.value())}))"
         if cursor.take("in"):
-            return f"({negation}({' OR '.join(cursor.enclosed(lambda: self._compare(left, '=', self.value())))}))"
+            matches = cursor.enclosed(lambda: self._compare(left, "=", self.value()))
+            return f"({negation}({' OR '.join(matches)}))"
         if cursor.take("like"):
             return f"({left.sql} {negation}LIKE {self.value().sql})"
         raise SqlError(4145, "An expression of non-boolean type specified where a condition is expected.", 15)

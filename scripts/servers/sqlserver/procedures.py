@@ -13,7 +13,8 @@ from servers.sqlserver.system_views import headings_of
 from servers.sqlserver.tokens import Cursor, tokenize
 
 _DESCRIPTION = headings_of(
-    "is_hidden bit, column_ordinal int, name sysname, is_nullable bit, system_type_id int, system_type_name nvarchar(256),"
+    "is_hidden bit, column_ordinal int, name sysname, is_nullable bit, system_type_id int,"
+    " system_type_name nvarchar(256),"
     " max_length smallint, precision tinyint, scale tinyint, collation_name sysname, user_type_id int,"
     " user_type_database sysname, user_type_schema sysname, user_type_name sysname"
 )
@@ -111,7 +112,7 @@ def _rename(session: Session, objname: str, newname: str, objtype: str) -> None:
 
 
 def _draw_rowversion(session: Session) -> None:
-    """The double's own. The transaction's next row gets an older rowversion than those that commit meanwhile."""
+    """The double's own. The next row gets an older rowversion than those that commit meanwhile."""
     session.drawn_rowversion = session.next_rowversion()
 
 

@@ -237,7 +237,10 @@ class Translator(Expressions):
             return captured_changes(self.session, path[-1][len(_ALL_CHANGES) :], *values)
         if name == "generate_series":
             first, last = map(literal, values)
-            sql = f"WITH RECURSIVE n(o0) AS (SELECT {first} UNION ALL SELECT o0 + 1 FROM n WHERE o0 < {last}) SELECT o0 FROM n"
+            sql = (
+                f"WITH RECURSIVE n(o0) AS (SELECT {first} UNION ALL SELECT o0 + 1 FROM n WHERE o0 <"
+                f" {last}) SELECT o0 FROM n"
+            )
             return sql, [Heading("value", INT)]
         if name == "openjson":
             return self._open_json(json.loads(str(values[0])))

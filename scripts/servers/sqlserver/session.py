@@ -66,8 +66,10 @@ class Session:
             self._sqlite.create_collation(name, _comparison(key))
         self._sqlite.create_function("call", -1, self._call, deterministic=True)
         self._sqlite.executescript(
-            "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
-            "CREATE TABLE IF NOT EXISTS catalog (id INTEGER PRIMARY KEY, content); CREATE TEMP TABLE catalog (id INTEGER PRIMARY KEY, content)"
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA"
+            " temp_store = MEMORY;"
+            "CREATE TABLE IF NOT EXISTS catalog (id INTEGER PRIMARY KEY, content); CREATE TEMP TABLE"
+            " catalog (id INTEGER PRIMARY KEY, content)"
         )
         for place in ("main", "temp"):
             if not self.query(f"SELECT 1 FROM {place}.catalog"):
@@ -143,7 +145,8 @@ class Session:
         if not self.may(right, table.id if table else 0) and not (table and table.is_temporary):
             raise SqlError(
                 229,
-                f"The {right.upper()} permission was denied on '{table.name if table else self.database.name}'.",
+                f"The {right.upper()} permission was denied on"
+                f" '{table.name if table else self.database.name}'.",
                 14,
             )
 

@@ -55,5 +55,6 @@ def store_rows(session: Session, table: Table, rows: Iterable[Row]) -> None:
 
 def read_rows(session: Session, table: Table, condition: str = "1") -> list[Row]:
     return session.query(
-        f"SELECT {', '.join(c.stored for c in table.columns)} FROM {table.stored} WHERE {condition} ORDER BY rowid"
+        f"SELECT {', '.join(c.stored for c in table.columns)} FROM {table.stored} WHERE {condition} ORDER"
+        " BY rowid"
     )

@@ -44,7 +44,8 @@ def _function_id(session: Session, table: Table) -> int:
 
 @_view(
     "databases",
-    "name sysname, database_id int, snapshot_isolation_state tinyint, is_read_committed_snapshot_on bit, is_cdc_enabled bit, service_broker_guid uniqueidentifier",
+    "name sysname, database_id int, snapshot_isolation_state tinyint, is_read_committed_snapshot_on bit,"
+    " is_cdc_enabled bit, service_broker_guid uniqueidentifier",
 )
 def _databases(session: Session) -> Iterator[Row]:
     own = session.catalog
@@ -60,7 +61,8 @@ def _databases(session: Session) -> Iterator[Row]:
 
 @_view(
     "objects",
-    "object_id int, name sysname, schema_id int, parent_object_id int, type char(2), create_date datetime, is_ms_shipped bit",
+    "object_id int, name sysname, schema_id int, parent_object_id int, type char(2), create_date"
+    " datetime, is_ms_shipped bit",
 )
 def _objects(session: Session) -> Iterator[Row]:
     for table in _visible(session):
@@ -80,7 +82,9 @@ def _objects(session: Session) -> Iterator[Row]:
 
 @_view(
     "columns",
-    "object_id int, column_id int, name sysname, system_type_id tinyint, user_type_id int, max_length smallint, precision tinyint, scale tinyint, collation_name sysname, is_nullable bit, is_identity bit, is_computed bit, default_object_id int, generated_always_type tinyint",
+    "object_id int, column_id int, name sysname, system_type_id tinyint, user_type_id int, max_length"
+    " smallint, precision tinyint, scale tinyint, collation_name sysname, is_nullable bit, is_identity"
+    " bit, is_computed bit, default_object_id int, generated_always_type tinyint",
 )
 def _columns(session: Session) -> Iterator[Row]:
     for table in _visible(session):
