@@ -23,7 +23,7 @@ class Dialect : public sql::SinkDialect {
   sql::TableColumn column_for(const Field& field, bool is_key) const override;
   std::string quote(std::string_view name) const override;
   std::optional<TableName> temporary_name(const std::string& table) const override;
-  std::vector<std::string> create_table(const sql::NewTable& table) const override;
+  std::vector<std::string> create_table(const sql::NewTable& wanted) const override;
   std::vector<std::string> reshape_table(const sql::TableDescription& table,
                                          const std::vector<sql::TableColumn>& columns) const override;
   std::vector<TableName> fetch_cascades(sql::SinkSession& session, const TableName& table) const override;

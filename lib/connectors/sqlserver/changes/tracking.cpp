@@ -9,6 +9,7 @@ namespace {
 /// Each changed key with its row as it is now, and then whether it has none.
 std::string tracked_query(const Description& description, int64_t version) {
   std::vector<std::string> matches;
+  matches.reserve(description.key.size());
   for (const size_t column : description.key)
     matches.push_back(fmt::format("t.{0} = c.{0}", quote_name(description.columns[column].name)));
   const std::string list = description.list([](const CatalogColumn& column) {
