@@ -53,7 +53,7 @@ def test_names_are_data_and_come_in_the_order_of_their_bytes(inlet, bucket):
     assert {name: bucket.get(f"copy/{name}") for name in visible(bucket, "copy/")} == {
         name: bucket.get(f"in/{name}") for name in NAMES
     }
-    assert not [key for key in bucket.keys() if "/staged/" in key or ".inlet-" in key]
+    assert not [key for key in bucket if "/staged/" in key or ".inlet-" in key]
 
 
 def test_globs_folders_and_files(inlet, bucket):
@@ -113,7 +113,7 @@ def test_loaded_files_are_moved_or_deleted(inlet, bucket, tmp_path):
     soon = "cloudFiles.cleanSource.retentionDuration=0 seconds"
     move = ["cloudFiles.cleanSource=MOVE", soon]
     autoload(inlet, bucket.url("in"), *move, f"cloudFiles.cleanSource.moveDestination={bucket.url('done')}")
-    assert {key: bucket.get(key).decode() for key in bucket.keys()} == {
+    assert {key: bucket.get(key).decode() for key in bucket} == {
         "done/a.json": "earlier",
         "done/a.json.2": lines_of(1),
         "done/d/b.json": large,

@@ -113,7 +113,7 @@ def test_a_move_that_was_killed_halfway_is_not_made_twice(inlet, bucket, proxy, 
     run.kill()
     assert inlet(*command).json["status"] == "unchanged"
     assert file_ids(bucket) == [1]
-    assert not [key for key in bucket.keys() if "/staged/" in key]
+    assert not [key for key in bucket if "/staged/" in key]
 
 
 @seeds(sample=1, full=20)

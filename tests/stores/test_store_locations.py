@@ -154,7 +154,7 @@ def test_autoloads_places_go_through_mounts_too(inlet, gcs):
         "/mnt/lake/t",
         *(f"--option=cloudFiles.{k}={v}" for k, v in options.items()),
     )
-    assert {key.split("/")[0] for key in gcs.keys()} == {"schema", "done", "t"}
+    assert {key.split("/")[0] for key in gcs} == {"schema", "done", "t"}
     [state] = inlet("files", "list", "/mnt/lake/t").lines
     assert state["path"] == gcs.url("in/a.json")
 

@@ -20,13 +20,13 @@ def test_a_table_is_merged_compacted_and_vacuumed(inlet, bucket):
     inlet("table", "optimize", table)
     removed = inlet("table", "vacuum", table, "--retain=0s", "--force").json
     assert removed["table"] == bucket.url("lake/t")
-    assert len([key for key in bucket.keys() if key.endswith(".parquet")]) == 2
+    assert len([key for key in bucket if key.endswith(".parquet")]) == 2
     expected = [(1, "a b", 0), (2, "ü/%?x=1", 4), (3, "a b", 0), (4, "a b", 0)]
     for rows in (table_rows(bucket, "lake/t"), inlet("cat", table).lines):
         assert sorted((row["id"], row["part"], row["v"]) for row in rows) == expected
     assert len(inlet("table", "history", table).lines) == 4
     assert bucket.secret not in inlet("schema", table).stdout
-    assert not [key for key in bucket.keys() if bucket.secret.encode() in bucket.get(key)]
+    assert not [key for key in bucket if bucket.secret.encode() in bucket.get(key)]
 
 
 @real_servers
@@ -38,7 +38,7 @@ def test_delta_rs_and_inlet_share_a_table_past_a_checkpoint(inlet, bucket):
     for n in (1, 2, 3):
         inlet("copy", "-", url, "--mode=append", stdin=f"id\n{n}\n")
     write_deltalake(url, pa.table({"id": [4]}), storage_options=options, mode="append")
-    assert "t/_delta_log/00000000000000000002.checkpoint.parquet" in bucket.keys()
+    assert "t/_delta_log/00000000000000000002.checkpoint.parquet" in bucket
     assert sorted(row["id"] for row in inlet("cat", url).lines) == table_ids(bucket, "t") == [0, 1, 2, 3, 4]
 
 

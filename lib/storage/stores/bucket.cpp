@@ -97,8 +97,7 @@ ServiceResponse Bucket::send(ServiceRequest request) {
 }
 
 Error Bucket::failure(std::string_view action, std::string_view key, const ServiceResponse& response) const {
-  const Error error =
-      service_error(ErrorKind::io, fmt::format("{} '{}'", action, location_of(key)), response);
+  Error error = service_error(ErrorKind::io, fmt::format("{} '{}'", action, location_of(key)), response);
   if (response.status != 404 || lacks_object(response)) return error;
   return Error(ErrorKind::io, error.message(), "check the name; inlet creates no buckets or containers")
       .with_code(error.code());

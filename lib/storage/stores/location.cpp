@@ -1,6 +1,7 @@
 #include "storage/stores/location.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/http_url.h"
 #include "base/text.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "storage/stores/blocks.h"
 #include "storage/stores/objects.h"

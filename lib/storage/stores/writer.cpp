@@ -1,4 +1,5 @@
 #include <deque>
+#include <utility>
 
 #include "base/buffer.h"
 #include "storage/stores/objects.h"

@@ -1,5 +1,5 @@
-"""A double of a storage account with a hierarchical namespace, as ADLS Gen2 and OneLake are: its Blob API, and
-the renaming of its dfs API, on one port. It checks that a request is signed, and not the signature."""
+"""A double of a storage account with a hierarchical namespace, as ADLS Gen2 and OneLake are: its Blob API,
+and the renaming of its dfs API, on one port. It checks that a request is signed, and not the signature."""
 
 import itertools
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import hmac
 import http.client
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -48,6 +48,9 @@ class Bucket:
 
     def keys(self, prefix: str = "") -> list[str]:
         raise NotImplementedError
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
 
     def unfinished_uploads(self) -> list[str]:
         return []

@@ -54,7 +54,10 @@ class Exchange:
     def __init__(self, request: Message, client: socket.socket, upstream: _Upstream):
         self.request = request
         self._client = client
-        self.ask = lambda: upstream.ask(request)
+        self._upstream = upstream
+
+    def ask(self) -> Message:
+        return self._upstream.ask(self.request)
 
     def forward(self) -> None:
         self.answer(self.ask())

@@ -48,7 +48,7 @@ def read_message(stream: BinaryIO, has_body: bool = True) -> Message:
     while line := stream.readline().decode("latin-1").rstrip():
         name, _, value = line.partition(":")
         message.headers[name.lower()] = value.strip()
-    if has_body and message.headers.pop("transfer-encoding", None):
+    if has_body and message.headers.pop("transfer-encoding", ""):
         while size := int(stream.readline(), 16):
             message.body += stream.read(size + 2)[:-2]
         stream.readline()
