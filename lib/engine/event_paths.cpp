@@ -12,7 +12,7 @@ namespace {
 using queues::Claim;
 using queues::FileEvent;
 
-std::string as_folder(std::string path) { return path.ends_with('/') ? path : path + '/'; }
+std::string as_folder(const std::string& path) { return path.ends_with('/') ? path : path + '/'; }
 
 }  // namespace
 
