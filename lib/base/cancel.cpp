@@ -9,11 +9,18 @@
 
 namespace inlet {
 
-CancelToken::CancelToken(const CancelToken* parent, double timeout_seconds)
-    : parent_(parent), timeout_seconds_(timeout_seconds), started_(steady_seconds()) {}
+CancelToken::CancelToken(const CancelToken* parent, double timeout_seconds) : parent_(parent) {
+  set_timeout(timeout_seconds);
+}
+
+void CancelToken::set_timeout(double seconds) {
+  started_ = steady_seconds();
+  timeout_seconds_ = seconds;
+}
 
 bool CancelToken::timed_out() const {
-  return timeout_seconds_ > 0 && steady_seconds() - started_ > timeout_seconds_;
+  const double limit = timeout_seconds_;
+  return limit > 0 && steady_seconds() - started_ > limit;
 }
 
 bool CancelToken::is_cancelled() const {
@@ -24,7 +31,7 @@ void CancelToken::check() const {
   if (parent_ != nullptr) parent_->check();
   if (cancelled_) throw Error(ErrorKind::cancelled, "cancelled", "run it again to carry on");
   if (timed_out()) {
-    throw Error(ErrorKind::timeout, fmt::format("stopped at the time limit of {} s", timeout_seconds_),
+    throw Error(ErrorKind::timeout, fmt::format("stopped at the time limit of {} s", timeout_seconds_.load()),
                 "raise the job's timeout");
   }
 }

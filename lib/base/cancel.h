@@ -15,6 +15,8 @@ class CancelToken {
 
   /// Safe in a signal handler.
   void cancel() { cancelled_ = true; }
+  /// Replaces the timeout, which then counts from now. 0 is none.
+  void set_timeout(double seconds);
   bool is_cancelled() const;
   /// Throws a `cancelled` or `timeout` error if work should stop.
   void check() const;
@@ -25,8 +27,8 @@ class CancelToken {
   bool timed_out() const;
 
   const CancelToken* parent_;
-  double timeout_seconds_;
-  double started_;
+  std::atomic<double> timeout_seconds_ = 0;
+  std::atomic<double> started_ = 0;
   std::atomic<bool> cancelled_ = false;
 };
 

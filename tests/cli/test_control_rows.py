@@ -205,6 +205,21 @@ def test_a_binary_copy_says_which_hidden_names_it_leaves_out(rows, run, tmp_path
     assert files(tmp_path / "out/copy") == ["a.csv"]
 
 
+def test_a_binary_copy_of_a_quiet_range_of_times_is_no_failure(rows, run, tmp_path):
+    (tmp_path / "in/box").mkdir(parents=True)
+    (tmp_path / "in/box/a.csv").write_text("x")
+    settings = {"modifiedDatetimeEnd": "2000-01-01T00:00:00Z"}
+    rows.add({"container": "box"}, {"folderPath": "copy"}, CopySourceSettings=settings)
+    assert run(source="in").json["rows_written"] == 0
+    assert files(tmp_path / "out") == []
+
+
+def test_a_connection_table_that_is_named_but_missing_is_warned_of(rows, run):
+    rows.add("orders")
+    rows.database.execute("drop table links")
+    assert "no connection table 'links'" in run().stderr
+
+
 def test_errors_name_the_real_obstacle(inlet, rows, run, postgres):
     inlet("connections", "add", "dw", postgres.url)
     inlet("connections", "add", "rowless", postgres.url.replace(f"/{postgres.name}", "/{Db}"))

@@ -166,6 +166,28 @@ def test_set_and_reset_reach_the_row(load):
     assert load.run()["rows_written"] == 5
 
 
+def test_a_locked_row_does_not_hold_the_run_up(inlet, postgres, tmp_path):
+    load = Load(inlet, postgres, tmp_path)
+    with postgres.connect(autocommit=False) as editor:
+        editor.execute("update main set TaskId = 1")
+        assert "another session may have it locked" in load.run()["warnings"][0]
+    load.run(4)
+    assert (load.ids(), load.rows.loading()[START]) == ([1, 2, 3, 4], "4")
+
+
+def test_one_connection_serves_the_control_table_and_its_rows(inlet, postgres):
+    rows = ControlRows(postgres)
+    for number in range(4):
+        postgres.execute(f"create table t{number} as select {number + 1} as id")
+        rows.add(f"t{number}", **delta_load("id", "0"))
+    url = postgres.create_role("loader", "connection limit 1 in role pg_read_all_data, pg_write_all_data").url
+    options = ("--control-table", "main", "--control", url, "--source", url, "--sink", "out")
+    assert [(line["rows_written"], line["warnings"]) for line in inlet("run", *options).lines] == [
+        (1, [])
+    ] * 4
+    assert [rows.loading(row)[START] for row in range(1, 5)] == ["1", "2", "3", "4"]
+
+
 def test_an_edit_during_a_run_is_kept_for_the_next(inlet, postgres, tmp_path):
     load = Load(inlet, postgres, tmp_path)
     load.run()

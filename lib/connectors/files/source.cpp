@@ -13,6 +13,7 @@
 #include "connectors/files/schemas/table.h"
 #include "connectors/files/small_files.h"
 #include "connectors/files/source_files.h"
+#include "formats/binary/table.h"
 #include "storage/scratch.h"
 #include "storage/stores/location.h"
 
@@ -176,6 +177,7 @@ class FileSource : public Source {
   /// A quiet span of time, or an empty archive, adds nothing to a table that exists.
   Schema schema_of_no_files(const Schema& known) const {
     if (!known.empty()) return known;
+    if (filter_.format != nullptr && filter_.format->name == "binary") return binary::schema();
     throw Error(ErrorKind::source,
                 fmt::format("'{}' has no file to load {}", location_.given,
                             files_.empty() && !is_stream_ ? "in the range of times" : "in its archives"),

@@ -114,6 +114,7 @@ class Pool {
       try {
         if (Lease<Pooled> lease = serve(waiter, move, account, lock, cancel)) return lease;
       } catch (const NoRoom& refusal) {
+        has_met_full_server_ = true;
         note_refusal(waiter.gate);
         if (is_spare) return nullptr;
         if (!keeps_waiting(waiter, refusal)) throw;
@@ -132,6 +133,8 @@ class Pool {
     }
     return names;
   }
+
+  bool has_met_full_server() const { return has_met_full_server_; }
 
   void close_idle() {
     // Declared first, so that they close once the lock is released.
@@ -348,6 +351,7 @@ class Pool {
   Limits limits_;
   std::map<std::string, Server> servers_;
   std::list<const Waiter*> waiters_;
+  std::atomic<bool> has_met_full_server_ = false;
 };
 
 }  // namespace
@@ -382,6 +386,8 @@ Lease<Pooled> borrow_spare(const Account& account, Ticket ticket, const CancelTo
 void set_limits(Limits limits) { Pool::instance().set_limits(std::move(limits)); }
 
 std::vector<std::string> unused_caps() { return Pool::instance().unused_caps(); }
+
+bool has_met_full_server() { return Pool::instance().has_met_full_server(); }
 
 void close_idle_connections() { Pool::instance().close_idle(); }
 

@@ -90,6 +90,9 @@ void set_limits(Limits limits);
 /// The names in Limits::caps that have stood for no server so far.
 std::vector<std::string> unused_caps();
 
+/// Whether any server has refused a login for lack of room.
+bool has_met_full_server();
+
 /// Leaves those of servers that a task is waiting for.
 void close_idle_connections();
 

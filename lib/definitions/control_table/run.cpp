@@ -182,7 +182,8 @@ Job load_rows(const RunRequest& request, StateFile& state, const Connections& co
               const CancelToken& cancel) {
   const auto place = std::make_shared<const Place>(request.place);
   const std::shared_ptr<Store> store = open_store(*place, state, connections, cancel);
-  JobBuilder builder(request, store->fetch_connection_rows(), connections);
+  const std::optional<std::vector<Cells>> connection_rows = store->find_connection_rows();
+  JobBuilder builder(request, connection_rows.value_or(std::vector<Cells>()), connections);
   std::set<std::optional<int64_t>> written;
   store->read_rows([&](const Cells& row) {
     cancel.check();
@@ -190,6 +191,8 @@ Job load_rows(const RunRequest& request, StateFile& state, const Connections& co
     if (has_written_value(row)) written.insert(id_of(row));
   });
   Job job = builder.finish();
+  if (!connection_rows && place->connection_table != Place().connection_table)
+    job.warnings.push_back(fmt::format("there is no connection table {}", quote(place->connection_table)));
   job.write_back = [place, store](const Task& task, const std::optional<std::string>& value, int64_t commit) {
     return write_back(*store, task, value, commit);
   };

@@ -6,10 +6,14 @@
 #include "connections/url.h"
 #include "connectors/connector.h"
 #include "connectors/sql/link.h"
+#include "connectors/sql/pool.h"
 #include "definitions/control_table/stored_table.h"
 
 namespace inlet::control_table {
 namespace {
+
+constexpr double patience_seconds_first = 10;
+constexpr double patience_seconds_later = 1;
 
 const Flavor& flavor_of(const Endpoint& database, const std::string& shown) {
   const std::string scheme = connector_name(database.location);
@@ -30,24 +34,30 @@ class DatabaseStore : public Store {
         state_(state),
         database_(is_state() ? Endpoint{"sqlite:" + state.path()} : connections.resolve({place.location})),
         flavor_(flavor_of(database_, redact(place.location))),
+        patience_(&cancel),
         link_({[this](const CancelToken& token, bool writes) { return connect(token, writes); }, nullptr},
-              cancel) {}
+              patience_) {}
 
   void read_rows(const std::function<void(Cells)>& take) override {
     link_.use([&] { main().read(link_.session(), take); });
+    // The rows' own loads may need the server's last connection.
+    link_.close();
   }
 
-  std::vector<Cells> fetch_connection_rows() override {
-    return persevere([&] { return rows_of(find_connections()); });
+  std::optional<std::vector<Cells>> find_connection_rows() override {
+    return persevere([&] {
+      const std::optional<StoredTable> table = find_connections();
+      return table ? std::optional(rows_of(table)) : std::nullopt;
+    });
   }
 
   std::optional<std::string> fetch_cell(int64_t id, const std::string& column) override {
-    return persevere([&] { return main().fetch_cell(link_.session(), id, column); });
+    return beside_loads([&] { return main().fetch_cell(link_.session(), id, column); });
   }
 
   bool swap_cell(int64_t id, const std::string& column, const std::string& before,
                  const std::string& after) override {
-    return persevere([&] { return main().swap_cell(link_.session(), id, column, before, after); });
+    return beside_loads([&] { return main().swap_cell(link_.session(), id, column, before, after); });
   }
 
   std::vector<int64_t> edit(IfMissing if_missing, const Change& change) override {
@@ -81,6 +91,36 @@ class DatabaseStore : public Store {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::connection && !error.retryable()) throw;
       return link_.use(work);
+    }
+  }
+
+  /// For work between a run's reports, which must hold up neither them nor the loads.
+  template <class Work>
+  std::invoke_result_t<Work> beside_loads(const Work& work) {
+    auto result = persevere([&] {
+      // The wait for a connection has a limit of its own.
+      link_.session();
+      return within_patience(work);
+    });
+    if (!is_state() && sql::has_met_full_server()) link_.close();
+    return result;
+  }
+
+  template <class Work>
+  std::invoke_result_t<Work> within_patience(const Work& work) {
+    patience_.set_timeout(patience_seconds_);
+    try {
+      auto result = work();
+      patience_.set_timeout(0);
+      return result;
+    } catch (const Error& error) {
+      patience_.set_timeout(0);
+      if (error.kind() != ErrorKind::timeout) throw;
+      // Thousands of rows may be under the same lock.
+      const double waited = std::exchange(patience_seconds_, patience_seconds_later);
+      throw Error(ErrorKind::timeout,
+                  fmt::format("the row was not free within {} s; another session may have it locked", waited),
+                  "end that session's transaction");
     }
   }
 
@@ -164,6 +204,8 @@ class DatabaseStore : public Store {
   StateFile& state_;
   Endpoint database_;
   const Flavor& flavor_;
+  CancelToken patience_;
+  double patience_seconds_ = patience_seconds_first;
   sql::Link link_;
   std::optional<StoredTable> main_;
 };
@@ -189,6 +231,10 @@ std::vector<Cells> Store::fetch_rows() {
   std::vector<Cells> rows;
   read_rows([&](Cells row) { rows.push_back(std::move(row)); });
   return rows;
+}
+
+std::vector<Cells> Store::fetch_connection_rows() {
+  return find_connection_rows().value_or(std::vector<Cells>());
 }
 
 std::unique_ptr<Store> open_store(const Place& place, StateFile& state, const Connections& connections,

@@ -47,12 +47,15 @@ class Store {
   /// The same, all at once.
   std::vector<Cells> fetch_rows();
   /// None if that table does not exist.
-  virtual std::vector<Cells> fetch_connection_rows() = 0;
+  virtual std::optional<std::vector<Cells>> find_connection_rows() = 0;
+  /// The same, but empty then.
+  std::vector<Cells> fetch_connection_rows();
 
   /// The text of one cell of the main table. None if it is NULL or the row is gone.
   virtual std::optional<std::string> fetch_cell(int64_t id, const std::string& column) = 0;
   /// Sets it, unless it no longer holds `before`, so that a user's edit is never lost. A column of a JSON
-  /// type may then spell it otherwise than `after`. The write may be lost if the server crashes.
+  /// type may then spell it otherwise than `after`. The write may be lost if the server crashes, and is given
+  /// up if another session keeps the row locked.
   virtual bool swap_cell(int64_t id, const std::string& column, const std::string& before,
                          const std::string& after) = 0;
 
