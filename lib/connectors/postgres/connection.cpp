@@ -141,7 +141,7 @@ Result Connection::execute_typed(const std::string& statement, const std::vector
 void Connection::start_copy(const std::string& statements, const CancelToken& cancel,
                             const std::function<void(const Result&)>& look) {
   send(statements, cancel);
-  copied_bytes_ = 0;
+  copied_bytes_ = copied_at_nap_ = 0;
   for (;;) {
     PGresult* result = next_result(cancel);
     const Result owner(result);
@@ -241,14 +241,18 @@ void Connection::receive() {
   if (PQconsumeInput(connection_.get()) == 0) throw lost();
 }
 
-void Connection::receive_copy_data(const CancelToken& cancel) {
+void Connection::receive_copy_data(const CancelToken& cancel, int nap_ms_max) {
   // The server sends 8 KiB at a time, and waking for each piece costs both sides more than decoding it. So a
   // long COPY lets pieces pile up, where the socket has room for them.
   constexpr uint64_t long_copy_bytes = 256 << 10;
-  constexpr int nap_ms = 2;
+  constexpr uint64_t pile_bytes_max = 4 << 20;
   cancel.check();
   if (!wait_for(POLLIN, 0)) {
-    if (is_tcp_ && copied_bytes_ > long_copy_bytes) poll(nullptr, 0, nap_ms);
+    if (is_tcp_ && copied_bytes_ > long_copy_bytes) {
+      const bool is_too_long = copied_bytes_ - std::exchange(copied_at_nap_, copied_bytes_) > pile_bytes_max;
+      nap_ms_ = std::clamp(is_too_long ? nap_ms_ / 2 : nap_ms_ * 2, copy_nap_ms, nap_ms_max);
+      poll(nullptr, 0, nap_ms_);
+    }
     wait_for(POLLIN, CancelToken::poll_ms);
   }
   receive();

@@ -109,8 +109,9 @@ class Connection : public sql::Pooled {
   enum class CopyStep : uint8_t { message, nothing_yet, end };
   /// As read_copy, but takes only what has been received.
   CopyStep poll_copy(Buffer& out, const CancelToken& cancel);
-  /// Waits a short while for more.
-  void receive_copy_data(const CancelToken& cancel);
+  static constexpr int copy_nap_ms = 2;
+  /// Waits a short while for more, and lets it pile up for at most so long.
+  void receive_copy_data(const CancelToken& cancel, int nap_ms_max = copy_nap_ms);
 
   void write_copy(std::string_view data, const CancelToken& cancel);
   /// Throws if the server refused any of what was written.
@@ -141,6 +142,8 @@ class Connection : public sql::Pooled {
   bool is_tcp_ = false;
   bool has_dropped_statements_ = false;
   uint64_t copied_bytes_ = 0;
+  uint64_t copied_at_nap_ = 0;
+  int nap_ms_ = copy_nap_ms;
 };
 
 /// Statements, each ending in a semicolon, that fix the text of values and lift time limits. They are LOCAL

@@ -14,6 +14,8 @@ namespace {
 constexpr double heartbeat_seconds = 0.5;
 constexpr double rest_seconds_max = 30;
 constexpr double farewell_seconds = 2;
+/// The server sends each change by itself. While it is not read, its kernel joins them into few packets.
+constexpr int stream_nap_ms_max = 100;
 
 /// The server sends a value as text if its type has no binary form, but fails if that is so only of its
 /// parts.
@@ -82,7 +84,7 @@ const LogMessage* SlotReader::next() {
   if (step == Connection::CopyStep::nothing_yet) {
     // The keeper may never get the lock from a caller who does nothing but wait.
     if (steady_seconds() - last_status_ > heartbeat_seconds) send_status(0, false, cancel_);
-    connection_->receive_copy_data(cancel_);
+    connection_->receive_copy_data(cancel_, stream_nap_ms_max);
     step = connection_->poll_copy(bytes_, cancel_);
   }
   if (step == Connection::CopyStep::nothing_yet) return nullptr;
