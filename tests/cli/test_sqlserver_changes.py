@@ -84,6 +84,7 @@ def test_what_tracking_does_not_tell_is_a_gap(changes):
         "TRUNCATE TABLE {0}": "truncated",
         "ALTER TABLE {0} DISABLE CHANGE_TRACKING": "no longer has change tracking",
         "ALTER TABLE {0} ADD n int NOT NULL DEFAULT 7": "added with values",
+        "ALTER TABLE {0} ADD n int NOT NULL CONSTRAINT d DEFAULT 7; ALTER TABLE {0} DROP CONSTRAINT d": "added with values",
         "ALTER TABLE {0} ALTER COLUMN v char(40)": "changed from varchar(40)",
         "EXEC sp_rename '{0}.v', 'w', 'COLUMN'": "renamed from 'v'",
         "ALTER TABLE {0} DROP COLUMN v; ALTER TABLE {0} ADD v int": "dropped and added again",
@@ -105,6 +106,42 @@ def test_what_tracking_does_not_tell_is_a_gap(changes):
             True,
         ), reports[table]
     changes.assert_equal("fine")
+
+
+def test_a_dropped_column_s_name_is_remembered_from_run_to_run(changes):
+    changes.follow("tracking", "t")
+    changes.load()
+    changes.sql("ALTER TABLE t DROP COLUMN v", "INSERT INTO t VALUES (4)")
+    changes.load()
+    changes.sql("ALTER TABLE t ADD v varchar(40)", "INSERT INTO t VALUES (5, 'new')")
+    assert "dropped and added again" in changes.gap("t")
+
+
+def test_an_excluded_column_may_change(changes):
+    changes.follow("tracking", "t")
+    options = ("--exclude-column", "v", "--exclude-column", "n")
+    changes.load(*options)
+    changes.sql(
+        "ALTER TABLE t ALTER COLUMN v nchar(9)",
+        "ALTER TABLE t ADD n int NOT NULL DEFAULT 7",
+        "DELETE FROM t WHERE id = 1",
+    )
+    changes.load(*options)
+    assert_same_rows(changes.rows("t"), [{"id": 2}, {"id": 3}])
+
+
+def test_a_tracked_table_goes_on_while_capture_starts_afresh(changes, sqlserver):
+    assert sqlserver.double
+    changes.follow("capture", "other")
+    changes.follow("tracking", "t")
+    changes.load("--table", "t")
+    # As after sp_cdc_disable_db and sp_cdc_enable_db: the database has no highest LSN, and no job to wait for.
+    changes.sql(
+        "EXEC sys.sp_cdc_disable_table @source_schema = 'dbo', @source_name = 'other', @capture_instance = 'all'",
+        "DELETE FROM cdc.lsn_time_mapping; EXEC sys.sp_cdc_stop_job",
+        "UPDATE t SET v = 'later'",
+    )
+    assert [changes.load("--table", "t")["t"]["rows_read"] for _ in range(2)] == [3, 0]
 
 
 @pytest.mark.parametrize("method", ["tracking", "capture"])
@@ -191,6 +228,24 @@ def test_a_job_that_only_fails_has_stopped(changes, sqlserver, monkeypatch):
     instance.databases[sqlserver.name].fails_to_capture = True
     monkeypatch.setattr(instance, "clock_shift", timedelta(minutes=20))
     assert "dm_cdc_errors" in changes.load(status=1)["t"]["error"]["hint"]
+
+
+def test_a_job_that_never_ran_has_stopped(changes, sqlserver, monkeypatch):
+    instance = sqlserver.double.instance
+    changes.create("t")
+    changes.sql(
+        "EXEC sys.sp_cdc_stop_job; EXEC sys.sp_cdc_enable_db",
+        "EXEC sys.sp_cdc_enable_table @source_schema = 'dbo', @source_name = 't', @role_name = NULL",
+    )
+    monkeypatch.setattr(instance, "clock_shift", timedelta(minutes=20))
+    assert "SQL Server Agent" in changes.load(status=1)["t"]["error"]["hint"]
+
+
+def test_a_name_is_not_taken_for_a_switch_of_partitions(changes):
+    changes.follow("capture", "t")
+    changes.load()
+    changes.sql("ALTER TABLE t ADD SwitchToken int", "DELETE FROM t WHERE id = 1")
+    assert changes.load()["t"]["rows_read"] == 1
 
 
 def test_a_default_that_was_not_captured_is_reported(changes, sqlserver):

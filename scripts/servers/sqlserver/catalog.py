@@ -18,6 +18,7 @@ class Column:
     # Expressions, or empty.
     default: list[Token] = field(default_factory=list)
     computed: list[Token] = field(default_factory=list)
+    default_name: str = ""
 
     @property
     def stored(self) -> str:
@@ -54,6 +55,7 @@ class Table:
     body: list[Token] = field(default_factory=list)
     # The partition function's name, and the column's id.
     partitioning: tuple[str, int] | None = None
+    is_in_memory: bool = False
     tracking: Tracking | None = None
     is_captured: bool = False
 

@@ -88,6 +88,9 @@ def _column(t: Translator, table: Table, constraints: list[str]) -> Column:
             column.is_identity, column.nullable = True, False
             if cursor.sees("(") and cursor.enclosed(cursor.integer) != [1, 1]:
                 raise unknown("an identity that does not count from 1 by 1")
+        elif cursor.sees("constraint") and cursor.peek(2).key == "default":
+            cursor.next()
+            column.default_name = cursor.name()
         elif cursor.take("default"):
             column.default = _expression(t)[0]
         elif not _constraint(t, table, column, constraints):
@@ -103,6 +106,7 @@ def _create_table(t: Translator) -> None:
     if cursor.take("on"):
         function = session.catalog.schemes[cursor.name().lower()]
         table.partitioning = function, _index_columns(t, table)[0].id
+    table.is_in_memory = cursor.take("with", "(", "memory_optimized", "=", "on", ")")
     create_storage(session, table, constraints)
 
 
@@ -236,6 +240,10 @@ def _alter_table(t: Translator) -> None:
         cursor.listed(lambda: _add_column(t, table))
     elif cursor.take("drop", "column"):
         cursor.listed(lambda: _drop_column(t, table))
+    elif cursor.take("drop", "constraint"):
+        name = cursor.name()
+        [column] = [column for column in table.columns if column.default_name == name]
+        column.default = []
     else:
         cursor.expect("alter", "column")
         retyped = _alter_column(t, table)

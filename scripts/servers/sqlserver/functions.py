@@ -127,6 +127,10 @@ def session_function(session: Session, name: str, values: list[Value]) -> tuple[
             BIGINT,
             lambda number: _min_valid_version(session, number),
         ),
+        ("databasepropertyex", 2): (
+            _VARIANT,
+            lambda *_: convert("READ_ONLY" if database.is_replica else "READ_WRITE", NAME, _VARIANT),
+        ),
         ("db_id", 0): (INT, lambda: 5),
         ("db_name", 0): (NAME, lambda: database.name),
         ("getdate", 0): (DATETIME, session.instance.now),

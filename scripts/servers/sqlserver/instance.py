@@ -28,6 +28,8 @@ class Database:
         self.last_rowversion = 2000
         # The lowest rowversion of each open transaction, by its session.
         self.active_rowversions: dict[int, int] = {}
+        # A readable secondary of an availability group.
+        self.is_replica = False
         self.is_capturing = True
         self.fails_to_capture = False
         self.capture_seconds = 0.0

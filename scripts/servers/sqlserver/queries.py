@@ -205,13 +205,17 @@ class Translator(Expressions):
             hints = cursor.enclosed(
                 lambda: cursor.one_of("nolock", "holdlock", "tablock", "tablockx", "updlock")
             )
-            if hints != ["nolock"]:
+            if hints != ["nolock"] and not session.database.is_replica:
                 session.start_writing()
         return sql
 
     def _require_access(self, table: Table) -> None:
         session = self.session
         session.require("select", table)
+        if session.is_snapshot and table.is_in_memory:
+            raise SqlError(
+                41332, "Memory optimized tables cannot be accessed at the isolation level SNAPSHOT."
+            )
         if session.is_snapshot and not session.catalog.allows_snapshots:
             raise SqlError(
                 3952, "Snapshot isolation transaction failed because snapshot isolation is not allowed."

@@ -45,7 +45,7 @@ def _function_id(session: Session, table: Table) -> int:
 @_view(
     "databases",
     "name sysname, database_id int, snapshot_isolation_state tinyint, is_read_committed_snapshot_on bit,"
-    " is_cdc_enabled bit, service_broker_guid uniqueidentifier",
+    " is_cdc_enabled bit, service_broker_guid uniqueidentifier, is_read_only bit",
 )
 def _databases(session: Session) -> Iterator[Row]:
     own = session.catalog
@@ -56,6 +56,7 @@ def _databases(session: Session) -> Iterator[Row]:
         int(own.reads_committed_snapshots),
         int(own.is_captured),
         own.guid,
+        0,
     )
 
 
@@ -84,7 +85,7 @@ def _objects(session: Session) -> Iterator[Row]:
     "columns",
     "object_id int, column_id int, name sysname, system_type_id tinyint, user_type_id int, max_length"
     " smallint, precision tinyint, scale tinyint, collation_name sysname, is_nullable bit, is_identity"
-    " bit, is_computed bit, default_object_id int, generated_always_type tinyint",
+    " bit, is_computed bit, default_object_id int, generated_always_type tinyint, is_hidden bit",
 )
 def _columns(session: Session) -> Iterator[Row]:
     for table in _visible(session):
@@ -92,7 +93,7 @@ def _columns(session: Session) -> Iterator[Row]:
             kind = column.type
             sizes = kind.system_type_id, kind.user_type_id, kind.max_length, kind.precision, kind.scale
             flags = column.nullable, column.is_identity, bool(column.computed), bool(column.default)
-            yield table.id, column.id, column.name, *sizes, kind.collation, *map(int, flags), 0
+            yield table.id, column.id, column.name, *sizes, kind.collation, *map(int, flags), 0, 0
 
 
 def _indexes_of(table: Table) -> dict[int, list[int]]:
@@ -163,10 +164,12 @@ def _foreign_keys(session: Session) -> Iterator[Row]:
             yield table.id, reference.table_id, int(reference.cascades)
 
 
-@_view("tables", "object_id int, name sysname, is_tracked_by_cdc bit")
+@_view("tables", "object_id int, name sysname, is_tracked_by_cdc bit, is_memory_optimized bit")
 def _tables(session: Session) -> Iterator[Row]:
     return (
-        (table.id, table.name, int(table.is_captured)) for table in _visible(session) if table.kind == "U"
+        (table.id, table.name, int(table.is_captured), int(table.is_in_memory))
+        for table in _visible(session)
+        if table.kind == "U"
     )
 
 

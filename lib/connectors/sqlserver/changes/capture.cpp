@@ -12,6 +12,16 @@ namespace {
 
 enum class Operation : uint8_t { remove = 1, insert = 2, before_update = 3, after_update = 4 };
 
+bool moves_rows(const std::string& command) {
+  std::string words = " ";
+  for (const char c : to_lower(command) + ' ') {
+    const bool is_in_word = is_letter(c) || is_digit(c) || c == '_';
+    if (is_in_word || words.back() != ' ') words += is_in_word ? c : ' ';
+  }
+  return words.find(" switch to ") != npos || words.find(" switch partition ") != npos ||
+         words.find(" truncate table ") != npos;
+}
+
 class CaptureReader {
  public:
   CaptureReader(Connection& connection, const FollowedTable& table, const LogState& log, int64_t ticks_to_utc,
@@ -28,7 +38,7 @@ class CaptureReader {
     const Lsn loaded = Point::parse(follower_.mark().position).lsn;
     const Lsn first = std::max(loaded + 1, parse_lsn(layout_["start"].text()));
     const Lsn last = log_.end.lsn;
-    layout_ = table_.next_layout(layout_, table_.describe(&covering(table_, first)), log_);
+    advance_layout(table_.describe(&covering(table_, first)));
     if (loaded > last) throw table_.gap("is in a database that was restored");
     if (first > last) return;
     check_alterations(first, last);
@@ -68,10 +78,7 @@ class CaptureReader {
         "SELECT ddl_command FROM cdc.ddl_history WHERE source_object_id = {} AND ddl_lsn BETWEEN {} AND {}",
         table_.object.id, quote_lsn(first), quote_lsn(last));
     for (const TextRow& row : connection_.run(query, cancel_)) {
-      std::string words = to_lower(row[0]);
-      std::erase_if(words, is_space);
-      if (words.find("switchto") != npos || words.find("switchpartition") != npos ||
-          words.starts_with("truncate"))
+      if (moves_rows(row[0]))
         throw table_.gap("has had rows moved that are not captured, by " + quote(row[0]));
       follower_.findings().warn("the source's table was altered: " + quote(row[0]));
     }
@@ -86,8 +93,12 @@ class CaptureReader {
     return key;
   }
 
+  void advance_layout(const Description& description) {
+    layout_ = table_.next_layout(layout_, description, log_, follower_.table().source.needed);
+  }
+
   void take_columns(const Description& description) {
-    layout_ = table_.next_layout(layout_, description, log_);
+    advance_layout(description);
     for (const CatalogColumn& column : description.columns) {
       const auto is_it = [&](const Json& item) { return item.items()[0].as_int() == column.id; };
       if (std::ranges::any_of(follower_.mark().layout["columns"].items(), is_it)) continue;
@@ -101,7 +112,7 @@ class CaptureReader {
   void warn_of_lost_defaults(const Description& description, const Delivery& change) {
     for (size_t i = 0; i < description.columns.size(); ++i) {
       const CatalogColumn& column = description.columns[i];
-      if (column.is_nullable || !column.has_default || !change.is_null(i)) continue;
+      if (column.is_nullable || !change.is_null(i)) continue;
       follower_.findings().warn(fmt::format(
           "column {} was captured as NULL in place of its default; rebuild the source's table, and refresh",
           quote(column.name)));

@@ -40,13 +40,17 @@ CaptureJob fetch_capture_job(Connection& connection, const CancelToken& cancel) 
   const TextRow clock = connection
                             .run(
                                 "SELECT GETDATE(), GETUTCDATE(), (SELECT TOP (1) tran_end_time FROM "
-                                "cdc.lsn_time_mapping ORDER BY start_lsn DESC)",
+                                "cdc.lsn_time_mapping ORDER BY start_lsn DESC),"
+                                " (SELECT MIN(create_date) FROM cdc.change_tables)",
                                 cancel)
                             .at(0);
-  CaptureJob job{.now = time_in(clock[0]).value_or(0), .seen = time_in(clock[2])};
+  CaptureJob job{.now = time_in(clock[0]).value_or(0), .reached = time_in(clock[2]).value_or(0)};
   job.to_utc = floor_div(time_in(clock[1]).value_or(0) - job.now + ticks_per_minute / 2, ticks_per_minute) *
                ticks_per_minute;
-  job.reached = job.seen.value_or(0);
+  // The job is made with the first capture instance. Without SQL Server Agent it never runs.
+  const std::optional<int64_t> made = time_in(clock[3]);
+  if (!made) return job;
+  job.seen = std::max(job.reached, *made);
   job.shows_scans = has_right(connection, {}, "VIEW DATABASE STATE", cancel);
   if (!job.shows_scans) return job;
   // A job that fails at one change goes on scanning, and captures nothing.

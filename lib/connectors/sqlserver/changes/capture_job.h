@@ -19,7 +19,7 @@ struct CaptureJob {
   int64_t to_utc = 0;
   /// It has captured what was committed before this.
   int64_t reached = 0;
-  /// Its last sign of life. None if it has given none yet.
+  /// Its last sign of life. None if no table is captured, so that there is no job.
   std::optional<int64_t> seen = {};
   /// Otherwise the user may not see its scans, and an idle job looks like one that is behind.
   bool shows_scans = false;

@@ -46,23 +46,25 @@ bool only_lengthens(const ColumnType& before, ColumnType now) {
 }
 
 /// What has happened to a column that no change tells of, or empty.
-std::string untold_change(const CatalogColumn& column, const Json& before) {
+std::string untold_change(const CatalogColumn& column, const Json& before, const ColumnChoice& needed) {
+  const bool is_needed = column.key_place > 0 || needed.has(column.name);
   for (const Json& item : before.items()) {
     const std::vector<Json>& old = item.items();
     const bool has_name = equals_ignoring_case(old[1].text(), column.name);
     if (old[0].as_int() != column.id) {
-      if (has_name) return "dropped and added again";
+      if (has_name && is_needed) return "dropped and added again";
     } else if (!has_name) {
       return "renamed from " + quote(old[1].text());
     } else {
-      return only_lengthens(ColumnType::parse(old[2].text()), column.type)
+      return !is_needed || only_lengthens(ColumnType::parse(old[2].text()), column.type)
                  ? ""
                  : fmt::format("changed from {} to {}", old[2].text(), column.type.declared());
     }
   }
+  // The default that filled a NOT NULL column is often dropped at once.
   const bool fills_rows =
-      column.has_default || column.is_identity || column.is_computed || column.type.name == "rowversion";
-  return fills_rows ? "added with values for the rows that it had" : "";
+      column.has_default || !column.is_nullable || column.is_computed || column.type.name == "rowversion";
+  return fills_rows && is_needed ? "added with values for the rows that it had" : "";
 }
 
 }  // namespace
@@ -171,23 +173,29 @@ Json FollowedTable::first_layout(const LogState& log) const {
         .set("columns", columns_json(describe(nullptr)));
   if (instances.back().start == 0)
     throw Error(ErrorKind::source, fmt::format("the capture of {} has not begun", quote(object.name.table)),
-                "run again when the capture job has run")
+                "see that SQL Server Agent runs, and run again when the capture job has")
         .as_retryable();
   // A new instance may start above the highest LSN. What lies between is in the snapshot.
   return layout.set("start", quote_lsn(instances.back().start).substr(2))
       .set("columns", columns_json(describe(&instances.back())));
 }
 
-Json FollowedTable::next_layout(const Json& before, const Description& now, const LogState& log) const {
+Json FollowedTable::next_layout(const Json& before, const Description& now, const LogState& log,
+                                const ColumnChoice& needed) const {
   // A user who may not list the server's databases sees no fork.
   const std::string fork = before["fork"].text();
   if (!fork.empty() && !log.fork.empty() && fork != log.fork) throw gap("is in a database that was restored");
   if (before["table"].text() != object.incarnation) throw gap("was dropped and created again");
   for (const CatalogColumn& column : now.columns) {
-    const std::string change = untold_change(column, before["columns"]);
+    const std::string change = untold_change(column, before["columns"], needed);
     if (!change.empty()) throw gap(fmt::format("has had its column {} {}", quote(column.name), change));
   }
-  return Json(before).set("columns", columns_json(now));
+  // The destination keeps a dropped column's values, so its name stays taken.
+  Json listed = columns_json(now);
+  for (const Json& item : before["columns"].items()) {
+    if (std::ranges::count(columns, item.items()[0].as_int(), &CatalogColumn::id) == 0) listed.push(item);
+  }
+  return Json(before).set("columns", std::move(listed));
 }
 
 Error FollowedTable::gap(std::string_view what) const {

@@ -42,7 +42,8 @@ struct FollowedTable {
   Json first_layout(const LogState& log) const;
   /// The layout after `before`, with these columns. Throws a gap if the rows that were loaded are not those
   /// that the changes continue.
-  Json next_layout(const Json& before, const Description& now, const LogState& log) const;
+  Json next_layout(const Json& before, const Description& now, const LogState& log,
+                   const ColumnChoice& needed) const;
 
   /// For a change that only a refresh can follow. `what` completes "the table ...".
   Error gap(std::string_view what) const;

@@ -67,8 +67,8 @@ class PollingStream final : public ChangeStream {
 
     if (!tracked.empty() && connection->server().allows_snapshots) connection->begin(true, cancel_);
     LogState log = fetch_log_state(*connection, cancel_);
-    // Where capture was turned off, the tracked tables' positions must still rise.
-    for (const Follower* follower : log.captures ? std::vector<Follower*>() : tracked)
+    // Where capture was turned off, or has not begun again, the tracked tables' positions must still rise.
+    for (const Follower* follower : log.end.lsn == 0 ? tracked : std::vector<Follower*>())
       log.end.lsn = std::max(log.end.lsn, Point::parse(follower->mark().position).lsn);
     for (Follower* follower : tracked)
       follow(*connection, *follower, log,

@@ -46,7 +46,7 @@ void read_tracked(Connection& connection, const FollowedTable& table, const LogS
                   const CancelToken& cancel) {
   const TableMark mark = follower.mark();
   const Description description = table.describe(nullptr);
-  const Json layout = table.next_layout(mark.layout, description, log);
+  const Json layout = table.next_layout(mark.layout, description, log, follower.table().source.needed);
   require_tracked(table, mark, log);
   const int64_t version = Point::parse(mark.position).version;
   if (version == log.end.version) return;
