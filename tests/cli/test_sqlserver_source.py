@@ -1,5 +1,6 @@
 """Reading SQL Server: types, discovery, queries, parallel reads and watermarks."""
 
+import json
 import re
 from datetime import time
 from uuid import UUID
@@ -99,6 +100,15 @@ def test_tables_views_and_queries_are_found(inlet, sqlserver):
     assert [inlet(*ordered).json["rows_written"] for _ in range(2)] == [2, 0]
 
 
+def test_a_task_s_database_serves_a_driver_s_string_that_names_none(inlet, sqlserver, tmp_path):
+    sqlserver.execute("CREATE TABLE t (id int); INSERT INTO t VALUES (1)")
+    inlet("connections", "add", "db", sqlserver.odbc_url.replace(f"Database={sqlserver.name};", ""))
+    task = inlet("copy", "@db", "t", "--query", "SELECT id FROM t", "--plan").json
+    task["source"]["database"] = sqlserver.name
+    (tmp_path / "job").write_text(json.dumps(task) + "\n")
+    assert inlet("run", "job").json["rows_written"] == 1
+
+
 def test_a_query_may_repeat_a_name_or_start_with_with(inlet, sqlserver):
     sqlserver.skip_on_babelfish("way to describe such a query")
     for query in ["SELECT 1 AS b, 2 AS b, 3", "WITH f AS (SELECT 1 AS b) SELECT b, 2 AS b, 3 FROM f"]:
@@ -113,6 +123,15 @@ def load_in_parts(inlet, sqlserver, table, total, *options):
     found = delta_rs_query(inlet.folder / table, "select count(*) n, count(distinct id) ids from t")
     assert found == [{"n": total, "ids": total}]
     return sqlserver.server and len(batches_with(sqlserver, "SELECT [id]"))
+
+
+def test_a_memory_optimized_table_is_read_where_snapshots_are_allowed(inlet, sqlserver):
+    assert sqlserver.double
+    sqlserver.allow_snapshots()
+    sqlserver.execute(
+        "CREATE TABLE t (id int PRIMARY KEY NONCLUSTERED) WITH (MEMORY_OPTIMIZED = ON); INSERT INTO t VALUES (1)"
+    )
+    assert inlet("cat", sqlserver.url, "--table", "t").lines == [{"id": 1}]
 
 
 @pytest.mark.parametrize("kind", ["date", "datetime", "datetimeoffset"])
@@ -141,6 +160,12 @@ def test_a_large_table_is_read_in_parts(inlet, sqlserver):
     # Without a key or a snapshot, a row that moved between partitions could come twice.
     sqlserver.allow_snapshots()
     assert load_in_parts(inlet, sqlserver, "parted", 50_000) in (None, 3)
+    if sqlserver.server:
+        # A replica ignores the lock that gives the readers one moment.
+        database = sqlserver.double.instance.databases[sqlserver.name]
+        database.is_replica = True
+        assert load_in_parts(inlet, sqlserver, "parted", 50_000) == 1
+        database.is_replica = False
     # A writer keeps the readers from starting at one moment.
     sqlserver.connect().cursor().execute("BEGIN TRANSACTION; INSERT INTO keyed VALUES (0)")
     assert load_in_parts(inlet, sqlserver, "keyed", 50_000) in (None, 1)
@@ -209,6 +234,15 @@ def test_a_rowversion_stops_below_open_transactions(inlet, sqlserver, tmp_path):
     inlet("watermark", "set", "job", "--table", "t", int.from_bytes(third))
     assert inlet(*command).json["rows_written"] == 3
     assert "misses no late commit" in inlet(*command, "--lookback", "5", status=1).stderr
+
+
+def test_a_replica_takes_no_rowversion_watermark(inlet, sqlserver):
+    database = sqlserver.double.instance.databases[sqlserver.name]
+    sqlserver.execute("CREATE TABLE t (id int, v rowversion); INSERT INTO t (id) VALUES (1)")
+    database.is_replica = True
+    command = ["copy", sqlserver.url, "t", "--table", "t", "--watermark"]
+    assert "primary" in inlet(*command, "v", status=1).json["error"]["hint"]
+    assert inlet(*command, "id").json["rows_written"] == 1
 
 
 def test_a_table_is_adopted_at_its_highest_rowversion(inlet, sqlserver, tmp_path):

@@ -43,14 +43,18 @@ std::vector<CatalogColumn> fetch_columns(Connection& connection, const Object& o
       "FROM sys.indexes AS i JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = "
       "i.index_id"
       " WHERE i.object_id = c.object_id AND k.column_id = c.column_id";
+  // The server's own types have ids below 256. One of them, vector, passes for a varbinary but is sent as
+  // text. Of the hidden columns, a period's can be selected, and a graph's cannot.
   const std::string query = fmt::format(
       "SELECT c.column_id, c.name, c.system_type_id,"
-      " TYPE_NAME(CASE WHEN c.system_type_id = {1} THEN c.user_type_id ELSE c.system_type_id END),"
+      " TYPE_NAME(CASE WHEN c.system_type_id = {1} OR c.user_type_id < 256 THEN c.user_type_id"
+      " ELSE c.system_type_id END),"
       " c.max_length, c.precision, c.scale, c.collation_name, c.is_nullable, c.is_identity, "
       "c.default_object_id,"
       " c.is_computed, c.generated_always_type, (SELECT MAX(k.key_ordinal) {2} AND i.is_primary_key = 1),"
       " (SELECT COUNT(*) {2} AND k.key_ordinal = 1 AND i.has_filter = 0)"
-      " FROM sys.columns AS c WHERE c.object_id = {0} ORDER BY c.column_id",
+      " FROM sys.columns AS c WHERE c.object_id = {0} AND (c.is_hidden = 0 OR c.generated_always_type <> 0)"
+      " ORDER BY c.column_id",
       object.id, assembly_type_id, indexes);
   std::vector<CatalogColumn> columns;
   for (const TextRow& row : connection.run(query, cancel)) {
@@ -104,6 +108,14 @@ std::vector<TableName> fetch_table_names(Connection& connection, const std::stri
   for (const TextRow& row : connection.run(query, cancel))
     names.push_back({row[0], row[1], row[2].starts_with('V')});
   return names;
+}
+
+bool takes_snapshots(Connection& connection, const Object& object, const CancelToken& cancel) {
+  // A view may reach into a database that allows none.
+  if (!connection.server().allows_snapshots || object.name.is_view) return false;
+  const std::string query =
+      fmt::format("SELECT 1 FROM sys.tables WHERE object_id = {} AND is_memory_optimized = 1", object.id);
+  return connection.run(query, cancel).empty();
 }
 
 Partitions fetch_partitions(Connection& connection, const Object& table, const CancelToken& cancel) {

@@ -52,6 +52,9 @@ std::vector<CatalogColumn> fetch_query_columns(Connection& connection, const std
 std::vector<TableName> fetch_table_names(Connection& connection, const std::string& schema,
                                          const CancelToken& cancel);
 
+/// Whether a snapshot transaction can read it.
+bool takes_snapshots(Connection& connection, const Object& object, const CancelToken& cancel);
+
 struct Partitions {
   uint64_t rows_estimate = 0;
   /// Conditions of which every row meets exactly one. None unless the table is partitioned.

@@ -28,7 +28,8 @@ Connection::Server fetch_server(Connection& connection, const CancelToken& cance
           .run(fmt::format(
                    "{} SELECT DB_NAME(), SCHEMA_NAME(), CAST(SERVERPROPERTY('ServerName') AS nvarchar(128)),"
                    " CAST(SERVERPROPERTY('EngineEdition') AS int), CASE WHEN N'a' = N'A' THEN 1 ELSE 0 END,"
-                   " d.snapshot_isolation_state, d.is_read_committed_snapshot_on, d.service_broker_guid"
+                   " d.snapshot_isolation_state, d.is_read_committed_snapshot_on, d.service_broker_guid,"
+                   " CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128)), d.is_read_only"
                    " FROM (SELECT 1 AS one) AS o LEFT JOIN sys.databases AS d ON d.name = DB_NAME()",
                    session_settings),
                cancel)
@@ -37,13 +38,15 @@ Connection::Server fetch_server(Connection& connection, const CancelToken& cance
   const bool is_azure = integer_of(row[3]) > last_boxed_edition;
   // An availability group's replicas have names of their own, and one database. Azure keeps the name.
   const bool has_guid = !is_azure && row[7].find_first_not_of("0-") != npos;
+  const bool is_replica = row[8] == "READ_ONLY" && row[9] != "1";
   return {.database = row[0],
           .default_schema = row[1].empty() ? "dbo" : row[1],
           .id = has_guid ? row[7] : to_lower(row[2]),
           .is_azure = is_azure,
           .ignores_case = row[4] == "1",
           .allows_snapshots = row[5] == "1",
-          .reads_snapshots = row[6] == "1"};
+          .reads_snapshots = row[6] == "1" || is_replica,
+          .is_replica = is_replica};
 }
 
 /// Tries again while the database is unavailable, as one on Azure is while it moves or wakes.

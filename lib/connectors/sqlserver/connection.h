@@ -42,6 +42,8 @@ class Connection : public sql::Pooled {
     bool allows_snapshots = false;
     /// Each statement of READ COMMITTED sees a snapshot.
     bool reads_snapshots = false;
+    /// A readable secondary, which changes although no session can write to it, and ignores locking hints.
+    bool is_replica = false;
   };
   const Server& server() const { return server_; }
 

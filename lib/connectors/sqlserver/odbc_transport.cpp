@@ -25,6 +25,10 @@ bool names_dialect(const OdbcAttribute& attribute) {
          equals_ignoring_case(trim(attribute.written), "sqlserver");
 }
 
+bool may_name_database(const OdbcAttribute& attribute) {
+  return equals_ignoring_case(attribute.key, "Database") || equals_ignoring_case(attribute.key, "DSN");
+}
+
 Wire odbc_wire(int type) {
   switch (type) {
     case SQL_BIT:
@@ -185,12 +189,17 @@ class DriverTransport final : public Transport {
 
 odbc::Login odbc_login_of(const Endpoint& endpoint) {
   Endpoint plain = endpoint;
-  for (const OdbcAttribute& attribute :
-       parse_odbc_string(std::string_view(endpoint.location).substr(odbc_prefix.size()))) {
+  const std::vector<OdbcAttribute> attributes =
+      parse_odbc_string(std::string_view(endpoint.location).substr(odbc_prefix.size()));
+  for (const OdbcAttribute& attribute : attributes) {
     if (!names_dialect(attribute)) continue;
     const size_t start = attribute.key.data() - endpoint.location.data();
     plain.location.erase(start, endpoint.location.find(';', start) - start);
     break;
+  }
+  if (!endpoint.database.empty() && std::ranges::none_of(attributes, may_name_database)) {
+    plain.location +=
+        (plain.location.ends_with(';') ? "Database=" : ";Database=") + quote_odbc_value(endpoint.database);
   }
   OptionReader none({});
   return {plain, none};

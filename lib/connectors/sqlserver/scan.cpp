@@ -85,7 +85,11 @@ class Scan::Reader : public BatchReader {
 };
 
 Scan::Scan(Session& session, const Relation& relation, Description description, const ScanRequest& request)
-    : session_(session), description_(std::move(description)), has_zone_(request.range.has_value()) {
+    : session_(session),
+      description_(std::move(description)),
+      has_zone_(request.range.has_value()),
+      takes_snapshots_(relation.object &&
+                       takes_snapshots(session.connection(), *relation.object, session.cancel())) {
   std::string list = description_.list([](const CatalogColumn& column) { return quote_name(column.name); });
   if (request.range) {
     const sql::OrderedColumn ordered = ordered_column(description_.column_named(request.range->column));
@@ -93,14 +97,12 @@ Scan::Scan(Session& session, const Relation& relation, Description description, 
     list += ", " + sql::zone_expression(ordered, *request.range);
   }
   Division division = divide(relation, request);
-  if (division.conditions.size() < 2 || !connect(relation, division, request.workers)) {
+  if (division.conditions.size() < 2 || !connect(division, request.workers)) {
     division.conditions = {"1 = 1"};
     sql::Lease<Connection> connection = session.take();
     // Such a query is a batch of the user's, which may change the session's settings.
     if (description_.from.empty()) connection->spoil();
-    // A query or a view may reach into a database that allows none.
-    if (relation.object && !relation.object->name.is_view && connection->server().allows_snapshots)
-      connection->begin(true, session.cancel());
+    if (takes_snapshots_) connection->begin(true, session.cancel());
     connections_.add(std::move(connection));
   }
   for (const std::string& part : division.conditions) {
@@ -144,11 +146,11 @@ std::vector<std::string> Scan::divide_by(const CatalogColumn& column, size_t wor
                          workers * (column.key_place == 1 ? splits_per_worker : 1));
 }
 
-bool Scan::connect(const Relation& relation, const Division& division, size_t workers) {
+bool Scan::connect(const Division& division, size_t workers) {
   const Connection::Server server = session_.connection().server();
   const bool is_asked = !session_.partitioning().column.empty();
   const size_t count = std::min(workers, division.conditions.size());
-  if (server.allows_snapshots && relation.object && !relation.object->name.is_view) {
+  if (takes_snapshots_ && !server.is_replica) {
     std::vector<sql::Lease<Connection>> readers = borrow_spares(session_, count);
     if (readers.size() > 1 && share_snapshot(session_, description_.from, readers)) {
       for (sql::Lease<Connection>& reader : readers) connections_.add(std::move(reader));

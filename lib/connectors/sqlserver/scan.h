@@ -31,11 +31,12 @@ class Scan {
   Division divide(const Relation& relation, const ScanRequest& request);
   std::vector<std::string> divide_by(const CatalogColumn& column, size_t workers);
   /// Borrows the connections. False if the rows must be read by one statement after all.
-  bool connect(const Relation& relation, const Division& division, size_t workers);
+  bool connect(const Division& division, size_t workers);
 
   Session& session_;
   Description description_;
   bool has_zone_;
+  bool takes_snapshots_;
   std::string condition_ = "1 = 1";
   ScanPlan plan_;
   sql::ScanConnections<Connection> connections_;

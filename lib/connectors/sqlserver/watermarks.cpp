@@ -161,9 +161,16 @@ sql::OrderedColumn ordered_column(const CatalogColumn& column) {
 
 std::unique_ptr<Watermarks> make_watermarks(Session& session, const Relation& /*relation*/,
                                             const Description& description, const std::string& column) {
+  const bool is_version = description.column_named(column).type.name == "rowversion";
+  if (is_version && session.connection().server().is_replica) {
+    throw Error(ErrorKind::unsupported,
+                "a rowversion cannot be the watermark on a replica, which does not know the versions that "
+                "open transactions hold",
+                "read the primary, without ApplicationIntent=ReadOnly");
+  }
   if (!description.from.empty()) return std::make_unique<ServerWatermarks>(session, description, column);
   // The engine then filters, and knows nothing of open transactions.
-  if (description.column_named(column).type.name != "rowversion") return nullptr;
+  if (!is_version) return nullptr;
   throw Error(ErrorKind::unsupported,
               "a rowversion cannot be the watermark of a query that has WITH or ORDER BY",
               "write the query without them, or make it a view");
