@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "storage/local_only.h"
 #include "storage/storage.h"
 #include "terminal.h"
 
@@ -41,6 +42,13 @@ std::string choose_path(const Arguments& arguments, const PathSetting& setting) 
                    setting.name);
 }
 
+std::string choose_state_path(const Arguments& arguments) {
+  std::string path =
+      choose_path(arguments, {"--state", "INLET_STATE", "XDG_STATE_HOME", ".local/state", "inlet/state.db"});
+  refuse_store(path, "the state file");
+  return path;
+}
+
 }  // namespace
 
 Parameters common_parameters() {
@@ -57,8 +65,7 @@ Parameters common_parameters() {
 Context::Context(const Arguments& arguments, const CancelToken& signals)
     : cancel(signals),
       json(arguments.has("--output") ? arguments.text("--output") == "json" : !is_terminal(STDOUT_FILENO)),
-      state(choose_path(arguments,
-                        {"--state", "INLET_STATE", "XDG_STATE_HOME", ".local/state", "inlet/state.db"})),
+      state(choose_state_path(arguments)),
       lake(choose_path(arguments, {"--lake", "INLET_LAKE", "XDG_DATA_HOME", ".local/share", "inlet/lake"})),
       connections(state, lake) {
   if (arguments.has("--no-color")) turn_colour_off();

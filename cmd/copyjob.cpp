@@ -8,6 +8,7 @@
 #include "definitions/copyjob/item.h"
 #include "engine/check.h"
 #include "storage/local.h"
+#include "storage/local_only.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -120,6 +121,7 @@ int validate(const Arguments& arguments, Context& context) {
 }
 
 void write_item(const std::string& folder, const std::string& content) {
+  refuse_store(folder, "a job");
   const std::shared_ptr<Storage> storage = open_storage(folder);
   if (!storage->put(copyjob::content_file, content, IfExists::keep)) {
     throw Error(ErrorKind::config, fmt::format("{} holds a job already", quote(folder)),

@@ -5,6 +5,7 @@
 #include "engine/file_states.h"
 #include "jobs.h"
 #include "sources.h"
+#include "storage/stores/location.h"
 
 namespace inlet::cmd {
 namespace {
@@ -34,8 +35,9 @@ int list_files(const Arguments& arguments, Context& context) {
   };
 
   const Endpoint table = as_lake_table({arguments.text("JOB")}, context);
-  const bool is_job = has_control_options(arguments) ||
-                      (arguments.has("JOB") && !is_delta_table(context.connections.resolve(table).location));
+  const bool is_job =
+      has_control_options(arguments) || (arguments.has("JOB") && !is_store(table.location) &&
+                                         !is_delta_table(context.connections.resolve(table).location));
   if (!is_job && arguments.has("--table"))
     throw Error(ErrorKind::usage, "--table chooses among the tasks of a job", "name the job too");
   if (is_job) {

@@ -144,11 +144,11 @@ void print_log_line(const Json& line, bool as_json) {
 
 int serve_schedules(const Arguments& arguments, Context& context) {
   const std::string& lake = context.lake;
-  const schedule::SchedulerOptions options{
-      arguments.count("--jobs", 1).value_or(scheduled_jobs_default),
-      {{"INLET_STATE", canonical_path(context.state.path())},
-       {"INLET_LAKE", scheme_of(lake).empty() ? canonical_path(local_mount_of(lake)) : lake}},
-      [&](const Json& line) { print_log_line(line, context.json); }};
+  const bool is_relative = scheme_of(lake).empty() && local_mount_of(lake).find_first_of("/@$") != 0;
+  const schedule::SchedulerOptions options{arguments.count("--jobs", 1).value_or(scheduled_jobs_default),
+                                           {{"INLET_STATE", canonical_path(context.state.path())},
+                                            {"INLET_LAKE", is_relative ? canonical_path(lake) : lake}},
+                                           [&](const Json& line) { print_log_line(line, context.json); }};
   if (run_scheduler(context.state, context.connections, options, context.cancel)) return exit_done;
   print_note(fmt::format("'{}' has a scheduler already", context.state.path()));
   return exit_busy;

@@ -22,7 +22,9 @@ Endpoint as_lake_table(Endpoint endpoint, const Context& context) {
   table.table = parts[2];
   table.lake = true;
   const std::optional<std::string> folder = context.connections.lake_folder(table);
-  return !folder || is_store(*folder) || open_storage(*folder)->stat("") ? table : endpoint;
+  return !folder || is_store(*folder) || folder->starts_with("${") || open_storage(*folder)->stat("")
+             ? table
+             : endpoint;
 }
 
 Options read_options(const Arguments& arguments, const std::string& name) {

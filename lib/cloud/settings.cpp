@@ -92,7 +92,9 @@ SplitLocation split_query(std::string_view location) {
     const std::string_view rest = location.substr(mark + 1);
     const auto end = std::ranges::find_if_not(
         rest, [](char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '-'; });
-    if (end != rest.end() && *end == '=' && is_letter(rest[0])) return {location.substr(0, mark), rest};
+    const bool is_setting = end != rest.end() && *end == '=' && is_letter(rest[0]);
+    // A reference may stand for settings.
+    if (is_setting || rest.starts_with("${")) return {location.substr(0, mark), rest};
   }
   return {location, {}};
 }

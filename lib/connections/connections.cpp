@@ -12,6 +12,7 @@
 #include "connections/template.h"
 #include "connections/url.h"
 #include "storage/local.h"
+#include "storage/local_only.h"
 #include "storage/stores/location.h"
 
 namespace inlet {
@@ -49,9 +50,24 @@ std::string anchored(const std::string& url) {
   return prefix + join_path(canonical_path("."), path.starts_with("./") ? path.substr(2) : path);
 }
 
+/// Such as s3:/bucket, which is what a library for paths makes of a URL. A folder may really have that name.
+bool is_mistyped_store(std::string_view location) {
+  const std::string first_name(location.substr(0, location.find('/')));
+  const size_t colon = first_name.find(':');
+  return colon != npos && scheme_of(location).empty() && is_store(first_name.substr(0, colon) + "://") &&
+         access(first_name.c_str(), F_OK) != 0;
+}
+
 /// Without this, a mistyped URL would become the name of a local folder, password and all.
 void refuse_mistyped_url(std::string_view location) {
   if (location.starts_with(webhook_prefix)) return;
+  const size_t colon = location.find(':');
+  if (location.starts_with("sqlite:")) refuse_store(location.substr(colon + 1), "a SQLite database");
+  if (is_mistyped_store(location)) {
+    throw Error(ErrorKind::config,
+                fmt::format("a location starts with '{}:', but is no URL", location.substr(0, colon)),
+                fmt::format("write {}://, or put ./ before a local path", location.substr(0, colon)));
+  }
   if (is_database(location) || !scheme_of(location).empty() || !has_literal_secret(location)) return;
   throw Error(ErrorKind::config, "a location holds a password, but is no URL",
               "write it as postgres://user@host/database");
@@ -61,6 +77,25 @@ void refuse_mistyped_url(std::string_view location) {
 bool names_place(std::string_view option) {
   const std::string name = to_lower(option);
   return name == "schemalocation" || name == "cloudfiles.schemalocation" || name == "badrecordspath";
+}
+
+/// The lake as a location like any other, for the endpoint that falls back on its folder `name`.
+Endpoint lake_for(const Endpoint& endpoint, const std::string& name, const std::string& lake) {
+  constexpr std::string_view place = "{workspaceId}";
+  if (lake.find(place) != npos && endpoint.workspace.empty()) {
+    throw Error(
+        ErrorKind::config,
+        fmt::format("the lake has a {}, and the workspace of {} is not known", place, quote(name)),
+        fmt::format("name the workspace in --lake, or: inlet connections add {} URL", shell_word(name)));
+  }
+  return {replace_all(lake, place, percent_encode(path_segment(endpoint.workspace), "~"))};
+}
+
+/// A pipeline's /Volumes/CATALOG/PATH is compiled to that path in the catalog. Empty for any other endpoint.
+std::string volume_of(const Endpoint& endpoint) {
+  const std::optional<NamedLocation> named = parse_named(endpoint.location);
+  if (!named || !endpoint.lake || named->path.empty()) return {};
+  return fmt::format("/Volumes/{}/{}", path_segment(named->name), named->path);
 }
 
 std::optional<Connection> fetch_stored(StateFile& state, const std::string& name) {
@@ -170,16 +205,8 @@ void Connections::require(const std::vector<Endpoint>& endpoints) const {
 std::optional<std::string> Connections::lake_folder(const Endpoint& endpoint) const {
   const std::optional<NamedLocation> named = parse_named(endpoint.location);
   if (!named || !endpoint.lake || find_any(named->name, endpoint.aliases)) return std::nullopt;
-  constexpr std::string_view place = "{workspaceId}";
-  if (lake_.find(place) != npos && endpoint.workspace.empty()) {
-    throw Error(
-        ErrorKind::config,
-        fmt::format("the lake has a {}, and the workspace of {} is not known", place, quote(named->name)),
-        fmt::format("name the workspace in --lake, or: inlet connections add {} URL",
-                    shell_word(named->name)));
-  }
-  const std::string lake = replace_all(lake_, place, percent_encode(path_segment(endpoint.workspace), "~"));
-  return join_location(local_mount_of(lake), path_segment(named->name));
+  return join_location(locate(lake_for(endpoint, named->name, lake_), false).location,
+                       path_segment(named->name));
 }
 
 std::string Connections::follow_mount(const std::string& location) const {
@@ -204,7 +231,8 @@ Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const 
   };
   Endpoint located = endpoint;
   std::string path;
-  const std::string given = follow_mount(endpoint.location);
+  std::string given = follow_mount(volume_of(endpoint));
+  if (!given.starts_with('@')) given = follow_mount(endpoint.location);
   if (const std::optional<NamedLocation> named = parse_named(given)) {
     if (with_secrets) require({endpoint});
     std::optional<Connection> connection = find_any(named->name, endpoint.aliases);
@@ -214,8 +242,15 @@ Endpoint Connections::locate(const Endpoint& endpoint, bool with_secrets) const 
       throw Error(ErrorKind::config, fmt::format("connection {} is a template", quote(named->name)),
                   "its {...} are filled for the rows of a control table; add another for other uses");
     }
-    located.location =
-        open(connection ? connection->url : lake_folder(endpoint).value_or(connection_location(named->name)));
+    if (!connection && endpoint.lake) {
+      const std::string lake = locate(lake_for(endpoint, named->name, lake_), with_secrets).location;
+      if (is_database(lake))
+        throw Error(ErrorKind::config, "the lake leads to a database",
+                    "give --lake a folder or a store's URL");
+      located.location = join_location(lake, path_segment(named->name));
+    } else {
+      located.location = open(connection ? connection->url : connection_location(named->name));
+    }
     path = open(named->path);
   } else {
     located.location = open(endpoint.location);

@@ -9,6 +9,7 @@
 #include "connections/odbc_string.h"
 #include "connections/url.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 
 namespace inlet {
 namespace {
@@ -130,6 +131,9 @@ class Filler {
     const size_t authority_end = std::min(shape_.find_first_of("/?", scheme_end + 3), shape_.size());
     if (place.start < authority_end && shape_.find('@', place.start) >= authority_end)
       return in_host(place, value, place.end == authority_end);
+    // A store's path has no escapes.
+    if (is_store(url_) && place.start > authority_end && place.start < without_settings(url_).size())
+      return path_segment(value);
     const bool is_folder =
         place.start > authority_end && place.start < shape_.find('?') && !is_database(url_);
     return percent_encode(is_folder ? path_segment(value) : value);

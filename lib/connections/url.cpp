@@ -13,6 +13,7 @@
 #include "connections/odbc_string.h"
 #include "storage/scratch.h"
 #include "storage/storage.h"
+#include "storage/stores/location.h"
 #include "storage/stores/scope.h"
 
 namespace inlet {
@@ -77,7 +78,9 @@ Span span_of(std::string_view part, std::string_view whole) {
 
 /// An object store's settings may hold an '@' that ends no password.
 std::vector<Span> find_store_secrets(std::string_view text) {
-  const SplitLocation parts = split_query(text);
+  SplitLocation parts = split_query(text);
+  if (const size_t mark = parts.bare.find(std::string{'?', masked}); mark != npos)
+    parts = {text.substr(0, mark), text.substr(mark + 1)};
   std::vector<Span> secrets = find_url_secrets(parts.bare);
   find_named_secrets(text, secrets);
   for (const std::string_view setting : split(parts.query, '&')) {
@@ -90,7 +93,8 @@ std::vector<Span> find_store_secrets(std::string_view text) {
 }
 
 bool may_be_store(std::string_view text) {
-  return !is_http(text) && !is_database(text) && (text.find("://") != npos || text.starts_with('@'));
+  if (text.starts_with("sqlite:")) return is_store(text.substr(text.find(':') + 1));
+  return !is_http(text) && !is_database(text) && (text.find(":/") != npos || text.starts_with('@'));
 }
 
 std::vector<Span> find_odbc_secrets(std::string_view text) {
@@ -218,6 +222,25 @@ std::string expand_ado_references(std::string_view location, std::string_view sh
   return expanded + expand_span(location, shape, {done, location.size()}, as_it_is);
 }
 
+/// A signature is handed out with or without its '?'.
+std::string as_settings(const std::string& value) {
+  const std::string query = value.starts_with('?') ? value : '?' + value;
+  if (split_query(query).bare.empty()) return query.substr(1);
+  throw Error(ErrorKind::config, "a ${...} reference after a store's '?' or '&' holds no settings",
+              "it must give NAME=VALUE&..., such as a shared access signature; or write NAME= before it");
+}
+
+/// A store's path has no escapes. A reference in the place of a setting stands for whole ones.
+std::string expand_store_references(std::string_view location, std::string_view shape) {
+  const size_t query = without_settings(location).size();
+  const std::string_view authority = shape.substr(0, std::min(query, shape.find('/', shape.find("://") + 3)));
+  return expand_span(location, shape, {0, location.size()}, [&](size_t at, const std::string& value) {
+    if (at > query)
+      return at == query + 1 || shape[at - 1] == '&' ? as_settings(value) : percent_encode(value);
+    return authority.find('@', at) != npos ? percent_encode(value) : value;
+  });
+}
+
 }  // namespace
 
 std::string mask_references(std::string_view location) {
@@ -250,6 +273,7 @@ std::string expand_references(std::string_view location) {
   const std::string shape = mask_references(location);
   if (location.starts_with(odbc_prefix)) return expand_odbc_references(location, shape);
   if (is_ado_string(location)) return expand_ado_references(location, shape);
+  if (is_store(location)) return expand_store_references(location, shape);
   return expand_span(location, shape, {0, location.size()}, [&](size_t at, const std::string& value) {
     const bool in_url_part = shape.find("://") < at && (shape.find('@', at) != npos || shape.find('?') < at);
     return in_url_part ? percent_encode(value) : value;

@@ -94,8 +94,9 @@ Run::Run(const Job& job, const RunOptions& options, StateFile& state, const Conn
   for (const capture::Group& group : groups_) grouped_.insert(group.tasks.begin(), group.tasks.end());
   queue_.emplace(job.tasks, grouped_, connections);
   for (const std::string& folder : lake_folders) {
-    // A lake in a store is no default, and what is wrong with it is for the tasks to report.
-    if (!is_store(folder) && !open_storage(folder)->stat("")) new_lake_folders_.push_back(folder);
+    // Such a lake is no default, and what is wrong with it is for the tasks to report.
+    if (is_store(folder) || folder.starts_with("${")) continue;
+    if (!open_storage(folder)->stat("")) new_lake_folders_.push_back(folder);
   }
 }
 

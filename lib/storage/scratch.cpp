@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "storage/local_only.h"
 
 namespace inlet {
 namespace {
@@ -72,6 +73,7 @@ std::shared_ptr<ScratchFile> spool(int descriptor, const std::string& name, cons
 
 std::string read_input(const std::string& path, const CancelToken& cancel) {
   if (path == "-") return spool(STDIN_FILENO, "stdin", cancel)->read_all();
+  refuse_store(path, "a file of definitions, options or secrets");
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), path);
   if (file.number() < 0) throw system_error("open", path, errno);
   return spool(file.number(), path, cancel)->read_all();

@@ -1,13 +1,17 @@
 """How locations, connections, mounts, the lake and definitions lead to stores."""
 
 import json
+from contextlib import closing
 from urllib.parse import quote, urlencode
 
 import pytest
 
 from servers.stores.adls import AdlsDouble
 from support.buckets import behind_proxy, table_ids
+from support.control_sql import ControlRows
 from support.copyjob import LAKEHOUSE_ID, SOURCE_ID, activity, copy_job, save
+from support.sources import SqliteFile
+from support.web import WebServer, make_certificate
 
 WORKSPACE = "0c0ffee0-0000-4000-8000-00000000000c"
 
@@ -45,6 +49,57 @@ def test_a_connection_keeps_its_settings_behind_every_path(inlet, s3, orders):
     assert s3.secret not in shown
     assert quote(s3.secret, safe="") not in shown
     assert "must not" in inlet("copy", orders.url, s3.full_url("x/"), "--plan", status=2).stderr
+
+
+@pytest.mark.parametrize("mark", ["", "?"])
+def test_a_reference_may_stand_for_whole_settings(inlet, s3, orders, mark):
+    forget(inlet, s3)
+    inlet.env |= {"ALL": mark + query(s3), "FOLDER": "a b", "WORD": "hush-hush"}
+    inlet("connections", "add", "lake", s3.url("${env:FOLDER}") + "?${env:ALL}")
+    assert inlet("copy", orders.url, "@lake/shop/").json["destination"] == s3.url("${env:FOLDER}/shop/orders")
+    assert table_ids(s3, "a b/shop/orders") == [1, 2]
+    assert len(inlet("cat", s3.url("a b/shop/orders?requester_pays=false&${env:ALL}")).lines) == 2
+    refusal = inlet("copy", orders.url, s3.url("t?${env:WORD}"), status=1)
+    assert "holds no settings" in refusal.stderr
+    listed = inlet("connections", "add", "mixed", s3.url("?${env:ALL}&secret_access_key=hush"))
+    assert "hush" not in refusal.stdout + refusal.stderr + listed.stdout
+
+
+def test_a_template_fills_a_path_without_escapes(inlet, s3, orders, tmp_path):
+    rows = ControlRows(SqliteFile(tmp_path / "control.db"))
+    inlet("connections", "add", "sink", s3.url("{Region}"))
+    rows.add_connection("sink", Region="Côte d'Or/1")
+    rows.add("orders", "orders", SinkConnectionSettingsName="sink")
+    inlet("run", *rows.options, "--source", orders.url)
+    assert {key.split("/")[0] for key in s3.keys()} == {"Côte d'Or~2F1"}
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("copy a.csv s3:/bucket/t{}", "write s3://"),
+        ("copy a.csv abfss:container/t", "write abfss://"),
+        ("copy a.csv sqlite:s3://bucket/a.db{}", "a SQLite database cannot be in an object store"),
+        ("runs list --state s3://bucket/state.db{}", "the state file cannot be"),
+        ("run s3://bucket/a.CopyJob{}", "a job cannot be"),
+        ("copyjob validate s3://bucket/a.CopyJob{}", "a job cannot be"),
+        ("copyjob init sqlite:shop.db s3://bucket/a.CopyJob{}", "a job cannot be"),
+        ("pipelines create --json @s3://bucket/a.json{}", "cannot be in an object store"),
+        ("pipelines deploy s3://bucket/bundle{}", "a bundle cannot be"),
+    ],
+)
+def test_a_url_is_never_taken_for_a_local_path(inlet, s3, orders, command, complaint):
+    (inlet.folder / "a.csv").write_text("id\n1\n")
+    words = command.replace("sqlite:shop.db", orders.url).format("?secret_access_key=hush").split()
+    result = inlet(*words, status=1)
+    assert complaint in result.stderr
+    assert "hush" not in result.stdout + result.stderr + inlet("runs", "list").stdout
+    assert not list(inlet.folder.glob("*:*"))
+
+
+def test_nothing_is_written_below_an_empty_name(inlet, gcs):
+    assert "holds '//'" in inlet("copy", "-", gcs.url("lake//t"), stdin="id\n1\n", status=1).stderr
+    assert not gcs.keys()
 
 
 def test_every_spelling_is_one_source(inlet, azure):
@@ -89,6 +144,12 @@ def test_wrong_keys_are_reported_with_the_stores_reason(inlet, s3):
     error = inlet("copy", s3.full_url("a.csv", secret_access_key="hush-hush"), "t", status=1)
     assert error.json["error"]["code"] == "SignatureDoesNotMatch"
     assert "hush" not in error.stdout + error.stderr
+
+
+def test_an_endpoints_certificate_is_checked(inlet, tmp_path):
+    with closing(WebServer(make_certificate(tmp_path))) as server:
+        location = f"s3://bucket/a.csv?endpoint={server.url}&access_key_id=a&secret_access_key=b"
+        assert "certificate" in inlet("cat", location, status=1).stderr
 
 
 def test_a_path_cannot_add_settings_or_change_the_account(inlet, azure):
@@ -157,6 +218,21 @@ def test_autoloads_places_go_through_mounts_too(inlet, gcs):
     assert {key.split("/")[0] for key in gcs} == {"schema", "done", "t"}
     [state] = inlet("files", "list", "/mnt/lake/t").lines
     assert state["path"] == gcs.url("in/a.json")
+
+
+@pytest.mark.parametrize("lake", ["dbfs:/mnt/home/lake", "@home/lake", "${env:LAKE}"])
+def test_the_lake_and_a_pipelines_volumes_go_through_connections(inlet, gcs, lake):
+    gcs.put("files/in/a.json", '{"id": 1}\n')
+    forget(inlet, gcs)
+    inlet.env |= {"INLET_LAKE": lake, "LAKE": gcs.full_url("lake")}
+    inlet("connections", "add", "home", gcs.full_url())
+    inlet("connections", "add", "/Volumes/main/raw/files", gcs.full_url("files"))
+    files = {"source": "/Volumes/main/raw/files/in", "options": {"cloudFiles.format": "json"}}
+    files["destination"] = "main.raw.t"
+    spec = {"name": "p", "ingestion_definition": {"objects": [{"autoload": files}]}}
+    inlet("run", "-", stdin=json.dumps(spec))
+    assert table_ids(gcs, "lake/main/raw/t") == ["1"]
+    assert len(inlet("cat", "main.raw.t").lines) == 1
 
 
 def test_a_copy_jobs_ids_name_a_lakehouse_in_onelake(inlet, orders, tmp_path):

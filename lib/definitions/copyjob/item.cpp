@@ -9,6 +9,7 @@
 #include "definitions/copyjob/parts.h"
 #include "definitions/syntax.h"
 #include "storage/local.h"
+#include "storage/local_only.h"
 #include "storage/scratch.h"
 
 namespace inlet::copyjob {
@@ -29,6 +30,7 @@ struct Parts {
 };
 
 bool is_folder(const std::string& path) {
+  refuse_store(path, "a job");
   const std::optional<FileInfo> info = path == "-" ? std::nullopt : open_storage(path)->stat("");
   return info && info->is_folder;
 }

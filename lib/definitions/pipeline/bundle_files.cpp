@@ -13,6 +13,7 @@
 #include "base/yaml.h"
 #include "definitions/syntax.h"
 #include "storage/local.h"
+#include "storage/local_only.h"
 #include "storage/scratch.h"
 
 namespace inlet::pipeline {
@@ -71,6 +72,7 @@ class BundleFileReader {
       : request_(request), cancel_(cancel) {}
 
   BundleConfiguration read() {
+    refuse_store(request_.path, "a bundle");
     const std::string root_file = find_root_file(request_.path);
     const std::string path = root_file.empty() ? request_.path : root_file;
     if (const auto info = path == "-" ? std::nullopt : open_storage(path)->stat(""); info && info->is_folder)

@@ -144,6 +144,11 @@ class ObjectStorage : public Storage {
   }
 
   std::unique_ptr<WriteFile> create(std::string_view path) override {
+    // Unlike a disk, a store may keep the empty name, and then few tools can reach what lies below it.
+    if (prefix_.starts_with('/') || prefix_.find("//") != npos) {
+      throw Error(ErrorKind::config, fmt::format("cannot write to '{}', whose path holds '//'", store().bare),
+                  "leave one '/' out");
+    }
     return write_object(bucket_, key_of(path), random_uuid());
   }
 
