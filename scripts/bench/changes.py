@@ -94,7 +94,10 @@ def backlog(data: Data, table: Table, scale: float) -> str:
     with data.logical_server.connect() as connection:
         connection.execute(f"create publication {_PEERS} for table {table.name}")
         connection.execute("select pg_create_logical_replication_slot(%s, 'pgoutput')", [_PEERS])
-        save = "select pg_copy_logical_replication_slot(slot_name, (%s || slot_name)::name) from pg_replication_slots"
+        save = (
+            "select pg_copy_logical_replication_slot(slot_name, (%s || slot_name)::name)"
+            " from pg_replication_slots"
+        )
         connection.execute(save, [_SAVED])
         connection.execute("set synchronous_commit = off")
         for step in range(steps):

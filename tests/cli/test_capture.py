@@ -30,7 +30,7 @@ def statuses(reports):
 
 
 def history(rows):
-    """For each key, its values in order and whether the last has ended. Checks that versions do not overlap."""
+    """For each key, its values in order and whether the last has ended. Versions may not overlap."""
     versions = {}
     for row in sorted(rows, key=lambda row: row["__START_AT"]):
         earlier = versions.setdefault(row["id"], [])

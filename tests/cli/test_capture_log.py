@@ -104,7 +104,8 @@ def test_a_lost_slot_is_a_gap_for_every_table_until_each_is_refreshed(capture):
     capture.run(job)
     capture.sql(
         "delete from b where id = 1",
-        "select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()",
+        "select pg_drop_replication_slot(slot_name)"
+        " from pg_replication_slots where database = current_database()",
     )
     assert {report["error"]["kind"] for report in capture.run(job, status=1).values()} == {"gap"}
     capture.run(job, "--table", "a", command="refresh")

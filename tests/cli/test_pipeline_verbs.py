@@ -72,7 +72,10 @@ def test_names_filters_and_gateways(inlet, pipelines):
     assert "is taken" in pipelines("create", "--json", spec(WHOLE, dry_run=True), status=1).stderr
     twin = pipelines.create(spec(WHOLE, allow_duplicate_names=True))
     assert twin in pipelines("get", "shop", status=1).stderr
-    yaml = "name: gw\ngateway_definition: {connection_name: c, gateway_storage_catalog: a, gateway_storage_schema: b}"
+    yaml = (
+        "name: gw\ngateway_definition: {connection_name: c, gateway_storage_catalog: a,"
+        " gateway_storage_schema: b}"
+    )
     gate = pipelines("create", "--json", "-", stdin=yaml).json["pipeline_id"]
     assert [one["pipeline_id"] for one in pipelines("list-pipelines").json] == sorted([key, twin, gate])
     assert [one["name"] for one in pipelines("list", "--filter", "name LIKE '%w'").json] == ["gw"]

@@ -1,4 +1,4 @@
-"""PostgreSQL's changes arrive as its rows would, or the table stops and says why; the source takes no harm."""
+"""PostgreSQL's changes arrive as its rows would, or the table stops and says why; the source is unharmed."""
 
 import random
 import signal
@@ -154,7 +154,8 @@ def test_lost_postgresql_partitioned_table(capture):
 
 def test_lost_toast_in_logical_replication(capture):
     capture.sql(
-        "create table t (id int primary key, n int, big text, list text[]); create table whole (like t including all)",
+        "create table t (id int primary key, n int, big text, list text[])",
+        "create table whole (like t including all)",
         "alter table whole replica identity full",
         f"insert into t select n, 1, {LARGE.format(3200)} || n, array[{BIG}] from generate_series(1, 5) n",
         "insert into whole select * from t",
@@ -215,7 +216,8 @@ def test_one_transaction_with_more_unchanged_values_than_are_held_at_once(captur
     capture.sql(
         f"create table t (id int primary key, n int, {', '.join(f'{name} text' for name in names)})"
         " with (toast_tuple_target = 128)",
-        f"insert into t select n, 0, {', '.join(['md5(random()::text) || n'] * len(names))} from generate_series(1, 30) n",
+        f"insert into t select n, 0, {', '.join(['md5(random()::text) || n'] * len(names))}"
+        " from generate_series(1, 30) n",
     )
     capture.load()
     capture.sql("""do $$ begin for i in 1..400 loop
@@ -297,11 +299,14 @@ def test_the_sources_own_updates_never_fail(capture, inlet, postgres):
     capture.sql(
         "create table keyless (id int); create table nothing (id int primary key)",
         "alter table nothing replica identity nothing",
-        "create table deferred (id int primary key deferrable); create unlogged table unlogged (id int primary key)",
-        "create table parent (id int primary key); create table heir () inherits (parent); create view seen as select 1",
+        "create table deferred (id int primary key deferrable)",
+        "create unlogged table unlogged (id int primary key)",
+        "create table parent (id int primary key); create table heir () inherits (parent)",
+        "create view seen as select 1",
         "create table split (id int) partition by list (id); alter table split replica identity full",
         partitioned("ev") + "; alter table ev_1 replica identity nothing",
-        "create table losing (id int primary key); insert into losing values (1); insert into keyless values (1)",
+        "create table losing (id int primary key); insert into losing values (1)",
+        "insert into keyless values (1)",
     )
     refusals = {
         "keyless": "ADD PRIMARY KEY",
@@ -320,7 +325,8 @@ def test_the_sources_own_updates_never_fail(capture, inlet, postgres):
     assert "only inserts are captured" in capture.load(*appends)["keyless"]["warnings"][0]
     capture.sql(
         "create table split_1 partition of split for values in (1); insert into split values (1)",
-        "update split set id = 1; update ev set v = 'x'; update keyless set id = 2; insert into keyless values (3)",
+        "update split set id = 1; update ev set v = 'x'; update keyless set id = 2",
+        "insert into keyless values (3)",
     )
     capture.load(*appends)
     assert_same_rows(capture.rows("keyless"), [{"id": 1}, {"id": 3}])
@@ -337,7 +343,8 @@ def test_the_sources_own_updates_never_fail(capture, inlet, postgres):
 
 
 def test_a_check_gives_the_statements_that_a_role_needs(inlet, postgres):
-    postgres.execute("""create schema shop; create table shop.t (id int primary key); insert into shop.t values (1);
+    postgres.execute("""create schema shop; create table shop.t (id int primary key);
+        insert into shop.t values (1);
                         alter table shop.t enable row level security""")
     reader = postgres.create_role("reader")
     postgres.execute("grant usage on schema shop to reader")
@@ -357,7 +364,8 @@ def test_a_check_gives_the_statements_that_a_role_needs(inlet, postgres):
 def test_a_users_own_slot_and_publication_are_checked_and_left_alone(inlet, postgres):
     reader = postgres.create_role("reader", "replication")
     capture = Capture(inlet, reader)
-    postgres.execute(f"""{partitioned("ev")}; create table t (id int primary key, v text); create table some_rows (like t including all);
+    postgres.execute(f"""{partitioned("ev")}; create table t (id int primary key, v text);
+        create table some_rows (like t including all);
                          grant select on ev, t, some_rows to reader""")
     job = capture.plan(
         edit=lambda task: task["read"].update(capture={"slot": "mine", "publication": "My 'own'"})

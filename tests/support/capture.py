@@ -84,7 +84,10 @@ class Capture:
 
     def slots(self) -> list[int]:
         """How far each of PostgreSQL's slots has been acknowledged."""
-        query = "select confirmed_flush_lsn - '0/0' as n from pg_replication_slots where database = current_database()"
+        query = (
+            "select confirmed_flush_lsn - '0/0' as n"
+            " from pg_replication_slots where database = current_database()"
+        )
         return [int(row["n"]) for row in self.source.rows(query)]
 
     def log_end(self) -> int:
