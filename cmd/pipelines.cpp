@@ -85,9 +85,8 @@ int update_pipeline(const Arguments& arguments, Context& context) {
   const bool has_spec = arguments.has("--json");
   const GivenDocument given = has_spec ? read_json_option(arguments, context) : GivenDocument();
   std::string id = arguments.text("ID");
-  for (const Json* source : {&pipeline::spec_in(given.json)["id"], &given.json["pipeline_id"]}) {
-    if (id.empty()) id = source->text();
-  }
+  if (id.empty()) id = pipeline::spec_in(given.json)["id"].text();
+  if (id.empty()) id = given.json["pipeline_id"].text();
   if (id.empty())
     throw Error(ErrorKind::usage, "ID is required", "give it as an argument, or as the spec's id");
   const StoredPipeline stored = require_pipeline(context.state, id);

@@ -42,6 +42,7 @@ JobSource read_bundle_source(const JobRequest& request, const std::string& text,
   JobSource source{{request.name == "-" ? "stdin" : request.name, {}, bundle.warnings}};
   std::vector<StoredPipeline> records;
   std::vector<std::string> keys;
+  records.reserve(bundle.pipelines.size());
   for (const pipeline::BundleResource& resource : bundle.pipelines)
     records.push_back({resource.id, resource.key, resource.settings});
   for (const StoredPipeline& record : records) {

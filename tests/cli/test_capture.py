@@ -329,8 +329,10 @@ def test_a_filter_a_dropped_column_and_a_window(capture):
     assert waiting["refresh"] == "pending"
     assert any("window" in warning for warning in waiting["warnings"])
     assert_same_rows([(row["id"], row["v"]) for row in capture.rows("t")], [(1, "x"), (3, "x"), (4, None)])
-    assert "inactive" in str(DeltaTable(capture.out / "t").metadata().configuration).lower()
+    # A column counts as dropped once the stream has passed the catalog that showed it, which may take a run.
+    capture.sql("insert into t values (5)")
     assert capture.run(job)["t"]["refresh"] == "pending"
+    assert "inactive" in str(DeltaTable(capture.out / "t").metadata().configuration).lower()
     assert "filter" in capture.run(plan("id > 0"), status=1)["t"]["error"]["message"]
 
 

@@ -167,12 +167,17 @@ def test_set_and_reset_reach_the_row(load):
 
 
 def test_a_locked_row_does_not_hold_the_run_up(inlet, postgres, tmp_path):
-    load = Load(inlet, postgres, tmp_path)
+    postgres.execute("create table t as select 1 as id")
+    rows = ControlRows(postgres)
+    rows.add("t", **delta_load("id", "0"))
+    run = ("run", *rows.options, "--source", postgres.url, "--sink", "out")
     with postgres.connect(autocommit=False) as editor:
         editor.execute("update main set TaskId = 1")
-        assert "another session may have it locked" in load.run()["warnings"][0]
-    load.run(4)
-    assert (load.ids(), load.rows.loading()[START]) == ([1, 2, 3, 4], "4")
+        assert "another session may have it locked" in inlet(*run).json["warnings"][0]
+    postgres.execute("insert into t values (2)")
+    inlet(*run)
+    assert sorted(row["id"] for row in delta_rs_rows(tmp_path / "out/t")) == [1, 2]
+    assert rows.loading()[START] == "2"
 
 
 def test_one_connection_serves_the_control_table_and_its_rows(inlet, postgres):

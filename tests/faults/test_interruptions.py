@@ -161,7 +161,8 @@ def test_runs_at_once(inlet, source, tmp_path, machines, seed):
 
 def test_writes_that_are_refused(inlet, source, tmp_path):
     command = ("copy", source.url, "out", "--table", "t", "--watermark", "u")
-    limit = (100_000, 100_000)
+    # Room for the state file, but not for the rows.
+    limit = (250_000, 250_000)
     failed = inlet(*command, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
     assert failed.json["error"]["kind"] == "io"
     assert list(tmp_path.glob("out/*.parquet")) == []

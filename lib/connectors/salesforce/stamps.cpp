@@ -72,7 +72,7 @@ int64_t parse_stamp(const FieldInfo& field, const std::string& text) {
 }
 
 std::string condition_for(const FieldInfo& field, const WatermarkRange& range) {
-  const std::string unstamped = field.name + " = null";
+  std::string unstamped = field.name + " = null";
   if (!range.high) return unstamped;
   std::string stamped =
       fmt::format("{} < {}", field.name, time_literal(parse_stamp(field, *range.high) + micros_per_second));

@@ -35,7 +35,9 @@ void read_kind(const Node& type, const Node& connection_type, Side& side) {
   if (name.empty()) return;
   if (is_salesforce(side)) {
     side.kind = Side::Kind::tables;
-  } else if (side.system.starts_with("sharepoint") || side.system.starts_with("salesforce")) {
+    return;
+  }
+  if (side.system.starts_with("sharepoint") || side.system.starts_with("salesforce")) {
     connection_type.refuse(fmt::format("{} connections are not supported", quote(connection_type.text())));
   } else if (const auto format = formats.find(lowered); format != formats.end()) {
     side.kind = Side::Kind::files;

@@ -228,7 +228,7 @@ Json parse_document(const std::string& text, const std::string& origin) {
               fmt::format("{} is not valid JSON\n  {}", quote(origin), join(faults, "\n  ")));
 }
 
-const Json& spec_in(const Json& document) {
+Json spec_in(const Json& document) {
   return document["spec"].is_object() && document.find("pipeline_id") != nullptr ? document["spec"]
                                                                                  : document;
 }

@@ -102,7 +102,7 @@ struct Spec {
 Json parse_document(const std::string& text, const std::string& origin);
 
 /// The spec in what `inlet pipelines get` prints, or else the document itself.
-const Json& spec_in(const Json& document);
+Json spec_in(const Json& document);
 
 /// Connects to nothing. Throws one error that lists every fault, and all that is unsupported; `origin` is
 /// what it calls the spec.

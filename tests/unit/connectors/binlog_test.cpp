@@ -42,6 +42,7 @@ std::vector<std::string> sample_events() {
       "500000000002004f0012000100130003000216000f4500616b206b04002f000b10000f18000c1e0004000000000000000"
       "0f83ff6040302823210736f6d65206c6f6e67657220746578740a08000000000044a519";
   std::vector<std::string> events = {
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
       "86a02e6b22010000004b000000e50000000000000000000000000000000000000000000000000000000000000200000000"
       "000000000100000000000000f10de538786306fc5003123a0100",
       "86a02e6b02010000004c000000310100000800080000000000000001000025000000000000012000a04500000000060373"
@@ -79,6 +80,7 @@ std::vector<std::string> decode_events(const std::vector<std::string>& events) {
     });
   }
   std::vector<std::string> columns;
+  columns.reserve(batch.columns.size());
   for (const Column& column : batch.columns) columns.push_back(test::json_of(column));
   return columns;
 }

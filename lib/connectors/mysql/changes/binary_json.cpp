@@ -254,7 +254,10 @@ class JsonPath {
     if (!skip(".")) refuse_json_edit(path_);
     const bool is_quoted = rest_.starts_with('"');
     size_t end = is_quoted ? 1 : rest_.find_first_of(".[");
-    while (is_quoted && end < rest_.size() && rest_[end++] != '"') end += rest_[end - 1] == '\\' ? 1 : 0;
+    if (is_quoted) {
+      while (end < rest_.size() && rest_[end] != '"') end += rest_[end] == '\\' ? 2 : 1;
+      ++end;
+    }
     const std::string_view spelling = rest_.substr(0, end);
     rest_.remove_prefix(spelling.size());
     const std::string_view key = is_quoted ? keys_.emplace_back(Json::parse(spelling).as_string()) : spelling;

@@ -61,6 +61,7 @@ class Bytes {
 inline bool has_bit(std::string_view bitmap, size_t bit) { return (bitmap[bit / 8] >> bit % 8 & 1) != 0; }
 
 enum class EventType : uint8_t {
+  unknown = 0,
   query = 2,
   rotate = 4,
   format = 15,
@@ -94,7 +95,7 @@ struct Event {
   /// It is known, or says itself, to be of no consequence for any row.
   bool is_ignorable() const;
 
-  EventType type = {};
+  EventType type = EventType::unknown;
   uint16_t flags = 0;
   uint32_t seconds = 0;
   /// The low half of the offset after it, or 0 if the server leaves that out.

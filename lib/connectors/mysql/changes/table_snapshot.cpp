@@ -41,7 +41,8 @@ class LoggedSnapshot final : public TableSnapshot {
         begun = begin_under_lock(table, count);
       } catch (const Error& error) {
         log_.cancel().check();
-        if (is_mariadb && (begun = begin_alone(table))) break;
+        if (is_mariadb) begun = begin_alone(table);
+        if (begun) break;
         refuse_unless_busy(error, attempt == attempts_max);
         // Writers that were held up get time to catch up.
         log_.cancel().sleep(0.25 * attempt);
@@ -87,7 +88,7 @@ class LoggedSnapshot final : public TableSnapshot {
     }
     const bool is_busy =
         error.kind() == ErrorKind::timeout || (error.kind() == ErrorKind::source && error.retryable());
-    if (!is_busy) throw error;
+    if (!is_busy) throw Error(error);
     if (!is_last_attempt) return;
     throw Error(ErrorKind::source,
                 "a snapshot needs a moment in which no transaction is writing the table, and none came",
