@@ -34,7 +34,8 @@ std::optional<Object> fetch_object(Connection& connection, const TableName& name
 
 Object require_object(Connection& connection, const TableName& name, const CancelToken& cancel) {
   if (std::optional<Object> object = fetch_object(connection, name, cancel)) return std::move(*object);
-  throw sql::missing_table(name, connection.server().database, fetch_table_names(connection, "", cancel));
+  throw sql::missing_table(name, connection.server(cancel).database,
+                           fetch_table_names(connection, "", cancel));
 }
 
 std::vector<CatalogColumn> fetch_columns(Connection& connection, const Object& object,
@@ -112,7 +113,7 @@ std::vector<TableName> fetch_table_names(Connection& connection, const std::stri
 
 bool takes_snapshots(Connection& connection, const Object& object, const CancelToken& cancel) {
   // A view may reach into a database that allows none.
-  if (!connection.server().allows_snapshots || object.name.is_view) return false;
+  if (!connection.server(cancel).allows_snapshots || object.name.is_view) return false;
   const std::string query =
       fmt::format("SELECT 1 FROM sys.tables WHERE object_id = {} AND is_memory_optimized = 1", object.id);
   return connection.run(query, cancel).empty();

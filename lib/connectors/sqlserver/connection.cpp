@@ -25,14 +25,13 @@ constexpr std::string_view session_settings =
 Connection::Server fetch_server(Connection& connection, const CancelToken& cancel) {
   const TextRow row =
       connection
-          .run(fmt::format(
-                   "{} SELECT DB_NAME(), SCHEMA_NAME(), CAST(SERVERPROPERTY('ServerName') AS nvarchar(128)),"
-                   " CAST(SERVERPROPERTY('EngineEdition') AS int), CASE WHEN N'a' = N'A' THEN 1 ELSE 0 END,"
-                   " d.snapshot_isolation_state, d.is_read_committed_snapshot_on, d.service_broker_guid,"
-                   " CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128)), d.is_read_only"
-                   " FROM (SELECT 1 AS one) AS o LEFT JOIN sys.databases AS d ON d.name = DB_NAME()",
-                   session_settings),
-               cancel)
+          .run(
+              "SELECT DB_NAME(), SCHEMA_NAME(), CAST(SERVERPROPERTY('ServerName') AS nvarchar(128)),"
+              " CAST(SERVERPROPERTY('EngineEdition') AS int), CASE WHEN N'a' = N'A' THEN 1 ELSE 0 END,"
+              " d.snapshot_isolation_state, d.is_read_committed_snapshot_on, d.service_broker_guid,"
+              " CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128)), d.is_read_only"
+              " FROM (SELECT 1 AS one) AS o LEFT JOIN sys.databases AS d ON d.name = DB_NAME()",
+              cancel)
           .at(0);
   constexpr int64_t last_boxed_edition = 4;
   const bool is_azure = integer_of(row[3]) > last_boxed_edition;
@@ -87,7 +86,12 @@ std::string text_of(const SentColumn& column, const Cell& cell) {
 
 Connection::Connection(std::unique_ptr<Transport> transport, const CancelToken& cancel)
     : transport_(std::move(transport)) {
-  server_ = fetch_server(*this, cancel);
+  database_ = run(fmt::format("{} SELECT DB_NAME()", session_settings), cancel).at(0).at(0);
+}
+
+const Connection::Server& Connection::server(const CancelToken& cancel) {
+  if (!server_) server_ = fetch_server(*this, cancel);
+  return *server_;
 }
 
 sql::Account Connection::account_of(const Endpoint& endpoint, ErrorKind side) {
@@ -112,7 +116,7 @@ bool Connection::reset(const CancelToken& cancel) {
   if (!is_idle() || is_spoiled_) return false;
   // A trigger or a procedure may have left a transaction open.
   return run(fmt::format("{} SELECT DB_NAME(), @@TRANCOUNT", session_settings), cancel).at(0) ==
-         TextRow{server_.database, "0"};
+         TextRow{database_, "0"};
 }
 
 bool Connection::resume(const CancelToken& cancel) { return !run("SELECT 1", cancel).empty(); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,8 @@ class Connection : public sql::Pooled {
     /// A readable secondary, which changes although no session can write to it, and ignores locking hints.
     bool is_replica = false;
   };
-  const Server& server() const { return server_; }
+  /// Asked for at the first call, which a connection that only helps with a scan never makes.
+  const Server& server(const CancelToken& cancel);
 
   /// Has a batch under way, or has failed.
   bool is_busy() const { return is_busy_; }
@@ -79,7 +81,8 @@ class Connection : public sql::Pooled {
 
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<BulkCopy> copy_;
-  Server server_;
+  std::string database_;
+  std::optional<Server> server_;
   bool is_busy_ = false;
   bool is_in_transaction_ = false;
   bool is_spoiled_ = false;

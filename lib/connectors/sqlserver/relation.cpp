@@ -94,7 +94,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
         sql::as_subquery(endpoint.query, {.bracket_names = true, .nested_comments = true});
     relation.query = enclosed.substr(1, enclosed.size() - 2);
   }
-  const Connection::Server& server = session.connection().server();
+  const Connection::Server& server = session.connection().server(session.cancel());
   relation.identity = sql::identity_of("sqlserver", server.database, name, endpoint.query);
   relation.identity.server = server.id;
   return relation;

@@ -147,7 +147,7 @@ std::vector<std::string> Scan::divide_by(const CatalogColumn& column, size_t wor
 }
 
 bool Scan::connect(const Division& division, size_t workers) {
-  const Connection::Server server = session_.connection().server();
+  const Connection::Server server = session_.connection().server(session_.cancel());
   const bool is_asked = !session_.partitioning().column.empty();
   const size_t count = std::min(workers, division.conditions.size());
   if (takes_snapshots_ && !server.is_replica) {

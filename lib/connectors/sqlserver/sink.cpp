@@ -45,15 +45,16 @@ class SinkSession : public sql::SinkSession {
         copies_in_bulk_(wants_bulk_copy),
         cancel_(cancel),
         connection_(sql::borrow<Connection>(account_, cancel)),
+        server_(connection_->server(cancel)),
         dialect_([this](const std::string& collation) { return code_page_of(collation); }) {}
 
   const sql::SinkDialect& dialect() const override { return dialect_; }
 
-  std::string identity() override { return fmt::format("sqlserver:{}/{}", server().id, server().database); }
+  std::string identity() override { return fmt::format("sqlserver:{}/{}", server_.id, server_.database); }
   TableName resolve(const TableName& name) override {
-    return {name.schema.empty() ? server().default_schema : name.schema, name.table};
+    return {name.schema.empty() ? server_.default_schema : name.schema, name.table};
   }
-  bool ignores_case() override { return server().ignores_case; }
+  bool ignores_case() override { return server_.ignores_case; }
 
   void ensure_schema(const std::string& schema) override {
     if (query("SELECT SCHEMA_ID(?)", {schema}).at(0).at(0).empty())
@@ -119,8 +120,6 @@ class SinkSession : public sql::SinkSession {
   }
 
  private:
-  const Connection::Server& server() const { return connection_->server(); }
-
   int code_page_of(const std::string& collation) {
     const auto [place, is_new] = code_pages_.try_emplace(collation);
     if (is_new && !collation.empty())
@@ -150,6 +149,7 @@ class SinkSession : public sql::SinkSession {
   bool copies_in_bulk_;
   const CancelToken& cancel_;
   sql::Lease<Connection> connection_;
+  Connection::Server server_;
   Dialect dialect_;
   std::map<std::string, int> code_pages_;
 };

@@ -162,7 +162,7 @@ sql::OrderedColumn ordered_column(const CatalogColumn& column) {
 std::unique_ptr<Watermarks> make_watermarks(Session& session, const Relation& /*relation*/,
                                             const Description& description, const std::string& column) {
   const bool is_version = description.column_named(column).type.name == "rowversion";
-  if (is_version && session.connection().server().is_replica) {
+  if (is_version && session.connection().server(session.cancel()).is_replica) {
     throw Error(ErrorKind::unsupported,
                 "a rowversion cannot be the watermark on a replica, which does not know the versions that "
                 "open transactions hold",

@@ -25,7 +25,7 @@ LogPosition Point::position() const { return fmt::format("{:020x}/{:019}", lsn, 
 
 LogState fetch_log_state(Connection& connection, const CancelToken& cancel) {
   const std::string_view fork =
-      connection.server().is_azure
+      connection.server(cancel).is_azure
           ? "NULL"
           : "(SELECT recovery_fork_guid FROM sys.database_recovery_status WHERE database_id = DB_ID())";
   const TextRow row = connection
@@ -44,7 +44,7 @@ LogState fetch_log_state(Connection& connection, const CancelToken& cancel) {
 bool has_right(Connection& connection, const TableName& table, std::string_view right,
                const CancelToken& cancel) {
   const bool is_table = !table.table.empty();
-  const std::string name = is_table ? quote_table(table) : quote_name(connection.server().database);
+  const std::string name = is_table ? quote_table(table) : quote_name(connection.server(cancel).database);
   return connection
              .run(fmt::format("SELECT HAS_PERMS_BY_NAME({}, '{}', '{}')", quote_text(name),
                               is_table ? "OBJECT" : "DATABASE", right),

@@ -65,7 +65,7 @@ class PollingStream final : public ChangeStream {
     if (!captured.empty() && may_trail_snapshot_ && fetch_log_state(*connection, cancel_).captures)
       catch_up(*connection);
 
-    if (!tracked.empty() && connection->server().allows_snapshots) connection->begin(true, cancel_);
+    if (!tracked.empty() && connection->server(cancel_).allows_snapshots) connection->begin(true, cancel_);
     LogState log = fetch_log_state(*connection, cancel_);
     // Where capture was turned off, or has not begun again, the tracked tables' positions must still rise.
     for (const Follower* follower : log.end.lsn == 0 ? tracked : std::vector<Follower*>())

@@ -58,7 +58,7 @@ void read_tracked(Connection& connection, const FollowedTable& table, const LogS
     changes.add(changes.extra(0).number == 1 ? ChangeKind::remove : ChangeKind::update, position,
                 time_micros);
   // Only a snapshot keeps the clean-up from running meanwhile.
-  if (!connection.server().allows_snapshots)
+  if (!connection.server(cancel).allows_snapshots)
     require_tracked(FollowedTable::fetch(connection, table.object.name, log, cancel), mark, log);
   if (layout != mark.layout) follower.set_layout(layout);
 }
