@@ -135,9 +135,10 @@ def test_a_tracked_table_goes_on_while_capture_starts_afresh(changes, sqlserver)
     changes.follow("capture", "other")
     changes.follow("tracking", "t")
     changes.load("--table", "t")
-    # As after sp_cdc_disable_db and sp_cdc_enable_db: the database has no highest LSN, and no job to wait for.
+    # As after sp_cdc_disable_db and sp_cdc_enable_db: no highest LSN, and no job to wait for.
     changes.sql(
-        "EXEC sys.sp_cdc_disable_table @source_schema = 'dbo', @source_name = 'other', @capture_instance = 'all'",
+        "EXEC sys.sp_cdc_disable_table @source_schema = 'dbo', @source_name = 'other',"
+        " @capture_instance = 'all'",
         "DELETE FROM cdc.lsn_time_mapping; EXEC sys.sp_cdc_stop_job",
         "UPDATE t SET v = 'later'",
     )

@@ -129,7 +129,8 @@ def test_a_memory_optimized_table_is_read_where_snapshots_are_allowed(inlet, sql
     assert sqlserver.double
     sqlserver.allow_snapshots()
     sqlserver.execute(
-        "CREATE TABLE t (id int PRIMARY KEY NONCLUSTERED) WITH (MEMORY_OPTIMIZED = ON); INSERT INTO t VALUES (1)"
+        "CREATE TABLE t (id int PRIMARY KEY NONCLUSTERED) WITH (MEMORY_OPTIMIZED = ON);"
+        " INSERT INTO t VALUES (1)"
     )
     assert inlet("cat", sqlserver.url, "--table", "t").lines == [{"id": 1}]
 

@@ -71,7 +71,8 @@ def test_a_template_fills_a_path_without_escapes(inlet, s3, orders, tmp_path):
     rows.add_connection("sink", Region="Côte d'Or/1")
     rows.add("orders", "orders", SinkConnectionSettingsName="sink")
     inlet("run", *rows.options, "--source", orders.url)
-    assert {key.split("/")[0] for key in s3.keys()} == {"Côte d'Or~2F1"}
+    keys = s3.keys()
+    assert {key.split("/")[0] for key in keys} == {"Côte d'Or~2F1"}
 
 
 @pytest.mark.parametrize(
