@@ -84,7 +84,8 @@ def test_what_tracking_does_not_tell_is_a_gap(changes):
         "TRUNCATE TABLE {0}": "truncated",
         "ALTER TABLE {0} DISABLE CHANGE_TRACKING": "no longer has change tracking",
         "ALTER TABLE {0} ADD n int NOT NULL DEFAULT 7": "added with values",
-        "ALTER TABLE {0} ADD n int NOT NULL CONSTRAINT d DEFAULT 7; ALTER TABLE {0} DROP CONSTRAINT d": "added with values",
+        "ALTER TABLE {0} ADD n int NOT NULL CONSTRAINT d DEFAULT 7;"
+        " ALTER TABLE {0} DROP CONSTRAINT d": "added with values",
         "ALTER TABLE {0} ALTER COLUMN v char(40)": "changed from varchar(40)",
         "EXEC sp_rename '{0}.v', 'w', 'COLUMN'": "renamed from 'v'",
         "ALTER TABLE {0} DROP COLUMN v; ALTER TABLE {0} ADD v int": "dropped and added again",
