@@ -15,11 +15,13 @@ from servers.sqlserver.server import Server as SqlServerDouble
 from servers.stores.adls import AdlsDouble
 from servers.stores.emulators import Azurite, Minio
 from servers.stores.google import GoogleDouble
+from support.accounts import real_account
 from support.buckets import behind_proxy, connect, real_bucket
 from support.environment import EXECUTABLE, SAMPLES, leave_the_clouds, unavailable
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
 from support.postgres import SETTINGS, Database
+from support.queue_accounts import AzureInAccount, GoogleInAccount, SqsInAccount
 from support.queues import AzureLanding, GoogleLanding, SqsLanding
 from support.runner import Inlet
 from support.salesforce import connect_to_new_org
@@ -200,25 +202,31 @@ def moto_server(tmp_path_factory):
     yield from _serve_store(Moto, "scripts/venv moto", tmp_path_factory)
 
 
-@pytest.fixture
-def sqs(inlet, moto_server):
-    """A bucket and a queue on moto; see support.queues.Landing."""
+def _landing(request, variable, in_account, emulated, *servers):
+    inlet = request.getfixturevalue("inlet")
     with ExitStack() as cleanup:
-        yield SqsLanding(inlet, cleanup, moto_server)
+        if account := real_account(variable):
+            yield in_account(inlet, cleanup, account)
+        else:
+            yield emulated(inlet, cleanup, *map(request.getfixturevalue, servers))
 
 
 @pytest.fixture
-def azure_queue(inlet, azurite_server):
+def sqs(request):
+    """A bucket and a queue on moto, or in a real account; see support.queues.Landing."""
+    yield from _landing(request, "INLET_TEST_SQS", SqsInAccount, SqsLanding, "moto_server")
+
+
+@pytest.fixture
+def azure_queue(request):
     """The same on Azurite, with a double of Event Grid."""
-    with ExitStack() as cleanup:
-        yield AzureLanding(inlet, cleanup, azurite_server)
+    yield from _landing(request, "INLET_TEST_AZURE_QUEUE", AzureInAccount, AzureLanding, "azurite_server")
 
 
 @pytest.fixture
-def pubsub(inlet):
+def pubsub(request):
     """The same on doubles of Cloud Storage and Pub/Sub."""
-    with ExitStack() as cleanup:
-        yield GoogleLanding(inlet, cleanup)
+    yield from _landing(request, "INLET_TEST_PUBSUB", GoogleInAccount, GoogleLanding)
 
 
 @pytest.fixture(params=["sqs", "azure_queue", "pubsub"])

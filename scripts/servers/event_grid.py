@@ -17,6 +17,12 @@ EVENT_TYPES = {
 }
 
 
+def scope_of(subscription: str, group: str, account: str) -> str:
+    """A storage account's resource id."""
+    place = f"/subscriptions/{subscription}/resourceGroups/{group}"
+    return f"{place}/providers/Microsoft.Storage/storageAccounts/{account}"
+
+
 def _failure(status: int, code: str, message: str) -> Reply:
     return json_reply(status, {"error": {"code": code, "message": message}})
 
@@ -26,8 +32,7 @@ class EventGrid(Azure):
 
     def __init__(self, account: str, has_queue: Callable[[str], bool]):
         super().__init__()
-        group = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}"
-        self.scope = f"{group}/providers/Microsoft.Storage/storageAccounts/{account}"
+        self.scope = scope_of(SUBSCRIPTION, GROUP, account)
         self.subscriptions: dict[str, dict[str, Any]] = {}
         self.ends_as = "Succeeded"
         self._has_queue = has_queue

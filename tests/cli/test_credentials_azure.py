@@ -10,7 +10,9 @@ from urllib.parse import unquote, urlencode
 import pytest
 
 from servers.identity.azure import ACCOUNT, ACCOUNT_KEY, CLIENT, CLIENT_SECRET, SAS, STORAGE, TENANT, Azure
-from servers.identity.double import Reply, openssl
+from servers.identity.double import OBJECT, Reply, content_for, openssl
+from support.accounts import Principal, allow_hosts, real_account
+from support.buckets import new_folder
 from support.identity import Store
 
 
@@ -26,6 +28,25 @@ def box(inlet):
 def log_in(box):
     reply = {"accessToken": box.double.issue("az", STORAGE), "expires_on": int(time.time()) + 3600}
     box.install("az", f"echo \"$*\" >arguments; echo 'WARNING: old' >&2; echo '{json.dumps(reply)}'")
+
+
+@pytest.fixture
+def principal(request, inlet):
+    """A store that a service principal reads: `box`, or the container that INLET_TEST_ENTRA names."""
+    account = real_account("INLET_TEST_ENTRA")
+    if not account:
+        box = request.getfixturevalue("box")
+        log_in(box)
+        box.env |= box.double.principal
+        yield box
+        return
+    folder = new_folder(account)
+    Principal(account).sign_in(inlet)
+    allow_hosts(inlet, folder.endpoint)
+    # The runs are not given the account's key, so only the principal can read this.
+    folder.put(OBJECT, content_for("secret"))
+    yield Store(inlet, None, folder.url().removesuffix("/"), endpoint=folder.endpoint)
+    folder.clear()
 
 
 def test_each_place_beats_the_ones_after_it(box):
@@ -86,12 +107,22 @@ def test_certificates(box, tmp_path):
     assert "holds no certificate of its key" in box.refusal(client_certificate_path=key)
 
 
+def test_a_principal_signs_in_and_entra_s_refusals_are_told(principal):
+    assert principal.reader() == "secret"
+    wrong_secret = principal.refusal(client_secret="a mistyped secret")
+    wrong_tenant = principal.refusal(tenant_id="no-such-tenant.invalid")
+    assert "AADSTS7000215" in wrong_secret
+    assert "mistyped" not in wrong_secret
+    assert "AADSTS90002" in wrong_tenant
+    if principal.double:
+        assert "AADSTS7000215: Invalid *** (status 401)" in wrong_secret
+        assert "AADSTS90002: Tenant not found. (status 400)" in wrong_tenant
+
+
 def test_faults_are_named_and_not_passed_over(box):
     log_in(box)
     assert "has no tenant" in box.refusal(client_secret=CLIENT_SECRET)
     box.env |= box.double.principal
-    assert "AADSTS7000215: Invalid *** (status 401)" in box.refusal(client_secret="a mistyped secret")
-    assert "AADSTS90002: Tenant not found. (status 400)" in box.refusal(tenant_id="other")
     assert "is not the name of an Entra tenant" in box.refusal(tenant_id="../x")
     assert "is not base64" in box.refusal(account_key="a*b")
     assert "has no 'sig'" in box.refusal(sas_token="sv=1")

@@ -2,16 +2,18 @@
 
 import json
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from servers.identity.azure import Azure
 from servers.identity.double import Reply, json_reply
 from servers.postgres import HOST
+from support.accounts import real_account
 from support.control_sql import ControlRows
 from support.runner import wait_until
 from support.sources import SqliteFile
+from support.vaults import DoubleVault, RealVault
 
 
 @pytest.fixture
@@ -19,6 +21,16 @@ def vaults(inlet):
     with closing(Azure()) as double:
         inlet.env |= double.principal
         yield double
+
+
+@pytest.fixture
+def vault(request, inlet):
+    """One of `vaults`, or the real one that INLET_TEST_KEY_VAULT names."""
+    account = real_account("INLET_TEST_KEY_VAULT")
+    with ExitStack() as cleanup:
+        yield (
+            RealVault(inlet, cleanup, account) if account else DoubleVault(request.getfixturevalue("vaults"))
+        )
 
 
 @pytest.fixture
@@ -30,32 +42,38 @@ def asked(vaults):
     return [call.path for call in vaults.calls if call.path.startswith("/vaults")]
 
 
-def test_a_password_is_fetched_at_use_and_kept_nowhere(inlet, vaults, postgres):
+def test_a_password_is_fetched_at_use_and_kept_nowhere(inlet, vault, postgres):
     postgres.execute("create table t as select 1 as id")
-    vaults.secrets["corp/sql-main"] = postgres.password
-    url = f"postgres://{postgres.user}:${{keyvault:Corp/sql-main}}@{HOST}:{postgres.server.port}/{postgres.name}"
+    vault.keep("sql-main", postgres.password)
+    reference = f"${{keyvault:{vault.name.capitalize()}/{vault.secret('sql-main')}}}"
+    url = f"postgres://{postgres.user}:{reference}@{HOST}:{postgres.server.port}/{postgres.name}"
     inlet("connections", "add", "shop", url)
     assert inlet("connections", "list").json["url"] == url
-    assert not vaults.calls
-    vaults.faults["/vaults"] = [Reply(429), Reply(503), Reply(401)]
+    if vault.double:
+        assert not vault.double.calls
+        vault.double.faults["/vaults"] = [Reply(429), Reply(503), Reply(401)]
     assert inlet("copy", "@shop", "out/").json["rows_written"] == 1
-    assert len(vaults.grants) == 2
+    if vault.double:
+        assert len(vault.double.grants) == 2
     stored = b"".join(path.read_bytes() for path in inlet.folder.rglob("*") if path.is_file())
+    # How the double's tokens start, and Entra's.
     assert b"token+" not in stored
+    assert b"eyJ0eXAi" not in stored
     assert f":{postgres.password}@".encode() not in stored
 
 
-def test_many_rows_make_one_request_for_each_secret(inlet, vaults, rows, shop):
+def test_many_rows_make_one_request_for_each_secret(inlet, vault, rows, shop):
     shop.execute("create table t (id int); insert into t values (1)")
-    inlet("connections", "add", "source", "${keyvault:corp/{SecretName}}")
-    vaults.secrets["corp/shop-url"] = shop.url
-    rows.add_connection("source", SecretName="shop-url")
+    inlet("connections", "add", "source", "${keyvault:" + vault.name + "/{SecretName}}")
+    vault.keep("shop-url", shop.url)
+    rows.add_connection("source", SecretName=vault.secret("shop-url"))
     for number in range(40):
         rows.add("t", f"t{number}", SourceConnectionSettingsName="source")
     reports = inlet("run", *rows.options, "--sink", "out", "--jobs", "8").lines
     assert [report["rows_written"] for report in reports] == [1] * 40
-    assert asked(vaults) == ["/vaults/corp/secrets/shop-url"]
-    assert len(vaults.calls) == 2
+    if vault.double:
+        assert asked(vault.double) == ["/vaults/corp/secrets/shop-url"]
+        assert len(vault.double.calls) == 2
 
 
 @pytest.mark.parametrize(
@@ -90,16 +108,21 @@ def test_a_definition_reads_no_secret(inlet, vaults, rows, shop, tmp_path):
     assert not vaults.calls
 
 
-def test_versions_and_faults(inlet, vaults, tmp_path):
+def test_versions_and_a_secret_that_is_not_there(inlet, vault, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
-    vaults.secrets |= {"corp/file/0f1e": "a.csv", "corp/file": "a-secret-file-that-is-gone.csv"}
-    assert inlet("cat", "${keyvault:corp/file/0f1e}").json == {"id": 1}
+    version = vault.keep("file", "a.csv")
+    vault.keep("file", "a-secret-file-that-is-gone.csv")
+    file, gone = vault.secret("file"), vault.secret("gone")
+    assert inlet("cat", f"${{keyvault:{vault.name}/{file}/{version}}}").json == {"id": 1}
+    assert "a-secret-file" not in inlet("cat", f"${{keyvault:{vault.name}/{file}}}", status=1).stderr
+    error = inlet("cat", f"${{keyvault:{vault.name}/{gone}}}", status=1).stderr
+    assert f"cannot read the secret '{gone}' of the vault '{vault.name}': SecretNotFound" in error
 
+
+def test_faults(inlet, vaults, tmp_path):
     def refusal(reference, **env):
         return inlet("cat", f"${{keyvault:{reference}}}", status=1, env=env).stderr
 
-    assert "a-secret-file" not in refusal("corp/file")
-    assert "cannot read the secret 'gone' of the vault 'corp': SecretNotFound" in refusal("corp/gone")
     vaults.faults["/vaults"] = [json_reply(403, {"error": {"code": "Forbidden", "message": "No."}})]
     assert "the identity may get the vault's secrets" in refusal("corp/file")
     assert "found no credentials for Azure" in refusal("corp/file", AZURE_CLIENT_SECRET=None, PATH=tmp_path)

@@ -302,10 +302,8 @@ def test_loaded_files_are_cleaned_away(pubsub):
 def test_s3_events_come_directly_through_sns_and_from_event_bridge(sqs):
     sqs.begin()
     topic = sqs.create_topic()
-    sqs.moto.sns("Subscribe", TopicArn=topic, Protocol="sqs", Endpoint=sqs.arn)
-    pattern = {"source": ["aws.s3"], "detail": {"object": {"key": [{"prefix": "in/bridge/"}]}}}
-    sqs.moto.event_bridge("PutRule", Name=sqs.bucket.name, EventPattern=json.dumps(pattern))
-    sqs.moto.event_bridge("PutTargets", Rule=sqs.bucket.name, Targets=[{"Id": "queue", "Arn": sqs.arn}])
+    sqs.aws.sns("Subscribe", TopicArn=topic, Protocol="sqs", Endpoint=sqs.arn)
+    sqs.create_rule("in/bridge/")
     sqs.notify(
         ("Topic", topic, "in/sns/"), ("Queue", sqs.arn, "in/direct/"), more="<EventBridgeConfiguration/>"
     )
@@ -323,7 +321,7 @@ def test_azure_tells_of_files_that_are_not_whole_and_of_renamed_folders(azure_qu
     landing.post(landing.event("in/begun.json", api="CreateFile"))
     landing.put("copy.json", told=False)
     landing.post(landing.event("in/copy.json", api="CopyBlob"))
-    landing.post(landing.event("in/0.json") | {"topic": landing.grid.scope + "other"})
+    landing.post(landing.event("in/0.json") | {"topic": landing.scope + "other"})
     landing.load(one)
     assert (landing.numbers(), landing.count()) == ([0], 2)
     landing.put("copy.json", 2, told=False)
@@ -344,7 +342,7 @@ def test_a_mounted_bucket_is_followed_by_path_rewrites(sqs):
         "cloudFiles.pathRewrites=" + json.dumps({"far/away": str(folder.parent)}),
         f"cloudFiles.region={sqs.bucket.region}",
         f"cloudFiles.awsAccessKey={sqs.bucket.user}",
-        f"cloudFiles.awsSecretKey={sqs.bucket.secret}",
+        f"cloudFiles.awsSecretKey={sqs.written(sqs.bucket.secret)}",
     )
     sqs.load(*options, source="mount/in")
     # Neither an earlier time nor the same one hides a file.

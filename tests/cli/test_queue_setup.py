@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from servers import moto
 from support.autoload import as_flags
 from support.pipelines import spec
 from support.runner import wait_until
@@ -45,8 +44,9 @@ def test_a_bucket_s_queues_are_found_without_their_tasks(landing):
     names = sorted(manage(landing, "create", to=table).json["name"] for table in "abc")
     assert manage(landing, "create", to="a").json["status"] == "ready"
     options = as_flags(*landing.making)
+    landing.settle()
     assert [line["name"] for line in landing.inlet("queues", "list", "@landing", *options).lines] == names
-    for name in "given", landing.bucket.name, "inlet-0":
+    for name in "given", landing.name, "inlet-0":
         assert (
             "has made no queue"
             in landing.inlet("queues", "remove", "@landing", "--name", name, *options, status=1).stderr
@@ -64,22 +64,24 @@ def test_tasks_of_a_folder_share_a_topic_and_other_notifications_stay(sqs):
     first = manage(sqs, "create", TAG).json["name"]
     second = manage(sqs, "create", source="@landing/in/deeper", to="deep").json["name"]
     [ours, theirs] = sqs.notifications()
-    topic = f"arn:aws:sns:{moto.REGION}:{moto.ACCOUNT}:{ours}"
+    topic = sqs.arn_of("sns", ours)
     assert theirs == "of-other/"
-    assert sqs.moto.sns("ListTagsForResource", ResourceArn=topic).findtext(".//{*}Value") == "data"
-    url = sqs.moto.sqs("GetQueueUrl", QueueName=first)["QueueUrl"]
-    policy = sqs.moto.sqs("GetQueueAttributes", QueueUrl=url, AttributeNames=["Policy"])["Attributes"][
+    assert sqs.aws.sns("ListTagsForResource", ResourceArn=topic).findtext(".//{*}Value") == "data"
+    url = sqs.aws.sqs("GetQueueUrl", QueueName=first)["QueueUrl"]
+    policy = sqs.aws.sqs("GetQueueAttributes", QueueUrl=url, AttributeNames=["Policy"])["Attributes"][
         "Policy"
     ]
     assert json.loads(policy)["Statement"][0]["Condition"] == {"ArnLike": {"aws:SourceArn": topic}}
 
     manage(sqs, "remove")
     sqs.put("deeper/1.json", 1, told=False)
-    url = sqs.moto.sqs("GetQueueUrl", QueueName=second)["QueueUrl"]
-    assert any(
-        "1.json" in m["Body"]
-        for m in sqs.moto.sqs("ReceiveMessage", QueueUrl=url, MaxNumberOfMessages=10)["Messages"]
-    )
+    url = sqs.aws.sqs("GetQueueUrl", QueueName=second)["QueueUrl"]
+
+    def is_told():
+        reply = sqs.aws.sqs("ReceiveMessage", QueueUrl=url, MaxNumberOfMessages=10, WaitTimeSeconds=1)
+        return any("1.json" in message["Body"] for message in reply.get("Messages", []))
+
+    wait_until(is_told, sqs.patience)
     sqs.inlet("queues", "remove", "@landing", "--name", second)
     assert (sqs.notifications(), sqs.made()) == ([theirs], [])
 
@@ -91,10 +93,10 @@ def test_the_user_s_topic_is_subscribed_to_and_any_other_overlap_refused(sqs):
     topic = sqs.create_topic()
     sqs.notify(("Topic", topic, "i"))
     name = manage(sqs, "create").json["name"]
-    assert sqs.moto.sns("ListSubscriptionsByTopic", TopicArn=topic).findtext(".//{*}Endpoint").endswith(name)
+    assert sqs.aws.sns("ListSubscriptionsByTopic", TopicArn=topic).findtext(".//{*}Endpoint").endswith(name)
     manage(sqs, "remove")
     assert (sqs.notifications(), sqs.made()) == (["of-i"], [])
-    assert sqs.moto.sns("GetTopicAttributes", TopicArn=topic) is not None
+    assert sqs.aws.sns("GetTopicAttributes", TopicArn=topic) is not None
 
 
 def test_event_grid_s_subscription_has_labels_and_may_fail(azure_queue):
@@ -149,7 +151,7 @@ def test_a_continuous_load_makes_its_queue_again(pubsub):
     pubsub.put("1.json", 1, told=False)
     manage(pubsub, "remove")
     pubsub.wait_for(1)
-    wait_until(pubsub.made)
+    wait_until(pubsub.made, pubsub.patience)
     assert pubsub.numbers() == [0, 1]
 
 
@@ -220,7 +222,7 @@ def autoload_spec(**options):
 
 
 def test_a_pipeline_reads_its_queue_where_the_connection_says(sqs):
-    document = autoload_spec(queueUrl=f"{sqs.queue_origin}/{moto.ACCOUNT}/{sqs.bucket.name}")
+    document = autoload_spec(queueUrl=f"{sqs.queue_origin}/{sqs.account_id}/{sqs.name}")
     sqs.connect()
     for number in 0, 1:
         sqs.put(f"{number}.json", number)
@@ -258,6 +260,7 @@ def test_the_sample_of_an_existing_sqs_queue_runs(sqs, samples):
 
 
 def test_the_sample_of_an_azure_queue_runs(azure_queue, samples):
+    azure_queue.needs_emulator("the sample's queue has a name that may be taken")
     azure_queue.queue("landing-events").send("PUT", "")
     for number in 0, 1:
         azure_queue.bucket.put(f"in/{number}.csv", f"n\n{number}\n")

@@ -4,12 +4,11 @@ INLET_TEST_S3, INLET_TEST_AZURE and INLET_TEST_GCS put a real bucket in the plac
 Google's double; see inlet-stores(7).
 """
 
-import os
 import tempfile
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import pyarrow
 import pytest
@@ -17,35 +16,34 @@ from deltalake import DeltaTable, QueryBuilder
 
 from servers.stores.buckets import AzureContainer, Bucket, GoogleBucket, S3Bucket
 from servers.stores.proxy import Proxy
-from support.environment import NO_CLOUD
+from support.accounts import Account, allow_hosts, real_account
 from support.rows import delta_rs_rows, plain_rows
 
 
 def real_bucket(variable: str) -> Bucket | None:
     """A new folder in the bucket that the variable names, if it is set."""
-    if not os.environ.get(variable):
-        return None
-    url = urlsplit(os.environ[variable])
-    given = dict(parse_qsl(url.query.replace("+", "%2B")))
+    account = real_account(variable)
+    return new_folder(account) if account else None
+
+
+def new_folder(given: Account) -> Bucket:
     prefix = f"inlet-test-{uuid.uuid4()}/"
-    if url.scheme == "s3":
-        endpoint = given.get("endpoint", f"https://s3.{given['region']}.amazonaws.com")
+    if given.scheme == "s3":
+        endpoint = given.endpoint("endpoint", f"https://s3.{given['region']}.amazonaws.com")
         keys = given["access_key_id"], given["secret_access_key"]
-        return S3Bucket(endpoint, url.netloc, *keys, prefix, given["region"])
-    if url.scheme == "gs":
-        endpoint = given.get("endpoint", "https://storage.googleapis.com")
-        return GoogleBucket(endpoint, url.netloc, given["hmac_key_id"], given["hmac_secret"], prefix)
-    endpoint = given.get("endpoint", f"https://{given['account']}.blob.core.windows.net")
-    return AzureContainer(endpoint, url.netloc, given["account"], given["account_key"], prefix)
+        return S3Bucket(endpoint, given.name, *keys, prefix, given["region"])
+    if given.scheme == "gs":
+        endpoint = given.endpoint("endpoint", "https://storage.googleapis.com")
+        return GoogleBucket(endpoint, given.name, given["hmac_key_id"], given["hmac_secret"], prefix)
+    endpoint = given.endpoint("endpoint", f"https://{given['account']}.blob.core.windows.net")
+    return AzureContainer(endpoint, given.name, given["account"], given["account_key"], prefix)
 
 
 def connect(inlet, bucket: Bucket) -> Bucket:
     """Lets every later run reach `bucket.url()`."""
     inlet.env |= bucket.variables
     if bucket.prefix:
-        inlet.env["INLET_CLOUD_HOSTS"] = (
-            f"{NO_CLOUD['INLET_CLOUD_HOSTS']},{urlsplit(bucket.endpoint).hostname}"
-        )
+        allow_hosts(inlet, bucket.endpoint)
     return bucket
 
 

@@ -8,13 +8,16 @@ from support.runner import wait_until
 
 
 class Store:
-    """The folder `root` on `double`, reached by `inlet` with the variables `env`."""
+    """The folder `root` on `double`, reached by `inlet` with the variables `env`.
 
-    def __init__(self, inlet, double: Double, root: str, **settings):
+    A real store has no double, and its `endpoint` among the settings.
+    """
+
+    def __init__(self, inlet, double: Double | None, root: str, **settings):
         self.inlet = inlet
         self.double = double
         self.root = root
-        self.settings = {"endpoint": double.url} | settings
+        self.settings = ({"endpoint": double.url} if double else {}) | settings
         self.env = inlet.env
 
     def url(self, path: str = OBJECT, **settings) -> str:
@@ -28,7 +31,7 @@ class Store:
     def refusal(self, **settings) -> str:
         __tracebackhide__ = True
         result = self.inlet("cat", self.url(**settings), status=1)
-        assert not any(token in result.stderr for token in self.double.grants)
+        assert not self.double or not any(token in result.stderr for token in self.double.grants)
         return result.stderr
 
     def write(self, name: str, text: str, mode: int = 0o600) -> str:

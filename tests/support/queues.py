@@ -1,7 +1,9 @@
-"""A folder `in` of JSON files in each cloud's store, a queue that hears of them, and loads by it."""
+"""A folder `in` of JSON files in each cloud's store, a queue that hears of them, and loads by it.
+
+These are on emulators and doubles; support.queue_accounts has them in real accounts.
+"""
 
 import base64
-import http.client
 import json
 import re
 import uuid
@@ -11,6 +13,7 @@ from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 from servers import event_grid, moto, pubsub
+from servers.aws_client import SERVICES, AwsClient
 from servers.identity.azure import CLIENT, CLIENT_SECRET, TENANT
 from servers.stores.buckets import AzureContainer
 from servers.stores.google import GoogleDouble
@@ -26,21 +29,40 @@ NOTIFIED = ("cloudFiles.format=json", "cloudFiles.useNotifications=true")
 class Landing:
     """inlet knows the bucket as @landing, and reaches it by `store_proxy` and the queue by `queue_proxy`.
 
-    `given` has the options that name the test's own queue, and `making` those that let inlet make one.
+    `given` has the options for the test's own queue, `name`, and `making` those that let inlet make one.
     """
 
     given: tuple[str, ...]
     making: tuple[str, ...] = ()
+    patience: float = 30
 
-    def __init__(self, inlet, cleanup: ExitStack, bucket, queue_port: int):
+    def __init__(self, inlet, cleanup: ExitStack, bucket):
         self.inlet = inlet
+        self.name = f"inlettest{uuid.uuid4().hex}"
         self.bucket = bucket
         self.out = inlet.folder / "out"
-        self.store_proxy = cleanup.enter_context(Proxy(urlsplit(bucket.endpoint).port))
-        self.queue_proxy = cleanup.enter_context(Proxy(queue_port))
-        self.queue_origin = f"http://127.0.0.1:{self.queue_proxy.port}"
+        self._cleanup = cleanup
         self._log = inlet.folder / "reports"
-        cleanup.callback(inlet.close)
+
+    def _start_proxies(self, queue_port: int) -> None:
+        self.store_proxy = self._cleanup.enter_context(Proxy(urlsplit(self.bucket.endpoint).port))
+        self.queue_proxy = self._cleanup.enter_context(Proxy(queue_port))
+        self.queue_origin = f"http://127.0.0.1:{self.queue_proxy.port}"
+        self._cleanup.callback(self.inlet.close)
+
+    def needs_emulator(self, reason: str) -> None:
+        """Skips the test in a real account."""
+
+    def settle(self) -> None:
+        """Waits for changes to take effect, which on an emulator they do at once."""
+
+    def written(self, secret: str) -> str:
+        """A secret for a command line."""
+        return secret
+
+    def _place(self, key: str, bucket: str) -> tuple[str, str]:
+        """The bucket and the key as an event has them."""
+        return (bucket, key) if bucket else (self.bucket.name, self.bucket.prefix + key)
 
     def connect(self, **settings: str) -> None:
         self.inlet.env["INLET_CONNECTION_LANDING"] = self.bucket.at_port(self.store_proxy.port).full_url(
@@ -101,7 +123,10 @@ class Landing:
         return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
 
     def wait_for(self, rows: int) -> None:
-        wait_until(lambda: self.reports() and sum(line["rows_written"] for line in self.reports()) >= rows)
+        wait_until(
+            lambda: self.reports() and sum(line["rows_written"] for line in self.reports()) >= rows,
+            self.patience,
+        )
 
     def numbers(self, table: str = "out") -> list[int]:
         return sorted(int(row["n"]) for row in delta_rs_rows(self.inlet.folder / table))
@@ -126,34 +151,42 @@ def _shorten_wait(request) -> None:
 
 class SqsLanding(Landing):
     def __init__(self, inlet, cleanup, server: moto.Moto):
-        name = f"b{uuid.uuid4().hex}"
-        super().__init__(inlet, cleanup, server.create_bucket(name), server.port)
-        self.moto = server
-        self.url = server.sqs("CreateQueue", QueueName=name)["QueueUrl"]
-        self.arn = f"arn:aws:sqs:{moto.REGION}:{moto.ACCOUNT}:{name}"
-        self.given = (f"cloudFiles.queueUrl={self.url}",)
+        super().__init__(inlet, cleanup, server.create_bucket(f"b{uuid.uuid4().hex}"))
+        self._start_proxies(server.port)
+        self.aws = AwsClient(self.bucket, dict.fromkeys(SERVICES, server.url))
+        self._create_queue()
         self._before = set(self._resources())
         self.queue_proxy.rules.append(_shorten_wait)
         self.connect(sqs_endpoint=self.queue_origin, sns_endpoint=self.queue_origin)
 
+    def _create_queue(self) -> None:
+        self.url = self.aws.sqs("CreateQueue", QueueName=self.name)["QueueUrl"]
+        self.account_id = self.url.split("/")[-2]
+        self.arn = self.arn_of("sqs", self.name)
+        self.given = (f"cloudFiles.queueUrl={self.url}",)
+
+    def arn_of(self, service: str, name: str) -> str:
+        return f"arn:aws:{service}:{self.bucket.region}:{self.account_id}:{name}"
+
     def send(self, text):
-        self.moto.sqs("SendMessage", QueueUrl=self.url, MessageBody=text)
+        self.aws.sqs("SendMessage", QueueUrl=self.url, MessageBody=text)
 
     def tell(self, key, *, bucket="", is_gone=False):
-        place = {"bucket": {"name": bucket or self.bucket.name}, "object": {"key": quote_plus(key)}}
+        bucket, key = self._place(key, bucket)
+        place = {"bucket": {"name": bucket}, "object": {"key": quote_plus(key)}}
         name = "ObjectRemoved:Delete" if is_gone else "ObjectCreated:Put"
         self.send(json.dumps({"Records": [{"eventSource": "aws:s3", "eventName": name, "s3": place}]}))
 
     def count(self):
-        facts = self.moto.sqs("GetQueueAttributes", QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
+        facts = self.aws.sqs("GetQueueAttributes", QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
         return int(facts["ApproximateNumberOfMessages"]) + int(facts["ApproximateNumberOfMessagesNotVisible"])
 
     def notify(self, *entries: tuple[str, str, str], more: str = "") -> None:
         """Sets the bucket's notifications: each a kind, an ARN and a prefix."""
         text = "".join(
             f"<{kind}Configuration><Id>of-{prefix}</Id><{kind}>{arn}</{kind}><Event>s3:ObjectCreated:*</Event><Filter>"
-            f"<S3Key><FilterRule><Name>prefix</Name><Value>{prefix}</Value></FilterRule></S3Key></Filter>"
-            f"</{kind}Configuration>"
+            f"<S3Key><FilterRule><Name>prefix</Name><Value>{self.bucket.prefix}{prefix}</Value></FilterRule>"
+            f"</S3Key></Filter></{kind}Configuration>"
             for kind, arn, prefix in entries
         )
         body = (
@@ -166,12 +199,31 @@ class SqsLanding(Landing):
         return sorted(name.text for name in document.iterfind("*/{*}Id"))
 
     def create_topic(self) -> str:
-        return self.moto.sns("CreateTopic", Name=self.bucket.name).findtext(".//{*}TopicArn")
+        return self.aws.sns("CreateTopic", Name=self.name).findtext(".//{*}TopicArn")
+
+    def create_rule(self, prefix: str) -> None:
+        """Has EventBridge send the folder's events to the given queue."""
+        keys = [{"prefix": self.bucket.prefix + prefix}]
+        pattern = {"source": ["aws.s3"], "detail": {"object": {"key": keys}}}
+        self.aws.event_bridge("PutRule", Name=self.name, EventPattern=json.dumps(pattern))
+        self.aws.event_bridge("PutTargets", Rule=self.name, Targets=[{"Id": "queue", "Arn": self.arn}])
+
+    def _list_sns(self, action: str, field: str) -> list[str]:
+        found, more = [], {}
+        while True:
+            page = self.aws.sns(action, **more)
+            found += (entry.text or "" for entry in page.iterfind(f".//{{*}}{field}"))
+            if not (token := page.findtext(".//{*}NextToken", "").strip()):
+                return found
+            more = {"NextToken": token}
 
     def _resources(self) -> list[str]:
-        topics = [arn.text for arn in self.moto.sns("ListTopics").iterfind(".//{*}TopicArn")]
-        subscribed = [end.text for end in self.moto.sns("ListSubscriptions").iterfind(".//{*}Endpoint")]
-        return self.moto.sqs("ListQueues").get("QueueUrls", []) + topics + subscribed + self.notifications()
+        return [
+            *self.aws.sqs("ListQueues", QueueNamePrefix="inlet-").get("QueueUrls", []),
+            *self._list_sns("ListTopics", "TopicArn"),
+            *self._list_sns("ListSubscriptions", "Endpoint"),
+            *self.notifications(),
+        ]
 
     def made(self):
         return [name for name in self._resources() if "inlet-" in name and name not in self._before]
@@ -182,37 +234,46 @@ class SqsLanding(Landing):
 
 class AzureLanding(Landing):
     def __init__(self, inlet, cleanup, server):
-        name = f"b{uuid.uuid4().hex}"
-        super().__init__(inlet, cleanup, server.create_bucket(name), server.queue_port)
+        super().__init__(inlet, cleanup, server.create_bucket(f"b{uuid.uuid4().hex}"))
+        self._start_proxies(server.queue_port)
         self.azurite = server
-        self.queue(name).send("PUT", "")
-        self.given = (f"cloudFiles.queueName={name}",)
         self.grid = cleanup.enter_context(
             closing(event_grid.EventGrid(server.ACCOUNT, lambda q: q in self._queues()))
         )
-        self.making = (
-            f"cloudFiles.subscriptionId={event_grid.SUBSCRIPTION}",
-            f"cloudFiles.resourceGroup={event_grid.GROUP}",
-            f"cloudFiles.tenantId={TENANT}",
-            f"cloudFiles.clientId={CLIENT}",
-            "cloudFiles.clientSecret=${env:SECRET}",
-        )
+        self._create_queue(server.queue_endpoint)
+        self._let_make(event_grid.SUBSCRIPTION, event_grid.GROUP, TENANT, CLIENT)
         inlet.env["SECRET"] = CLIENT_SECRET
-        self._before = set(self._queues())
         self.connect(
             queue_endpoint=f"{self.queue_origin}/{server.ACCOUNT}",
             management_endpoint=self.grid.url,
             authority_host=self.grid.url,
         )
 
+    def _create_queue(self, endpoint: str) -> None:
+        self._queue_endpoint = endpoint
+        self._before = {self.name, *self._queues()}
+        self.queue(self.name).send("PUT", "")
+        self.given = (f"cloudFiles.queueName={self.name}",)
+
+    def _let_make(self, subscription: str, group: str, tenant: str, client: str) -> None:
+        self.scope = event_grid.scope_of(subscription, group, self.bucket.user)
+        self.making = (
+            f"cloudFiles.subscriptionId={subscription}",
+            f"cloudFiles.resourceGroup={group}",
+            f"cloudFiles.tenantId={tenant}",
+            f"cloudFiles.clientId={client}",
+            "cloudFiles.clientSecret=${env:SECRET}",
+        )
+
     def queue(self, name: str) -> AzureContainer:
         """Queues are signed for as containers are."""
-        return AzureContainer(self.azurite.queue_endpoint, name, self.azurite.ACCOUNT, self.azurite.KEY)
+        return AzureContainer(self._queue_endpoint, name, self.bucket.user, self.bucket.secret)
 
     def event(self, key: str, kind: str = "BlobCreated", api: str = "PutBlob", bucket: str = "") -> dict:
+        bucket, key = self._place(key, bucket)
         return {
-            "topic": self.grid.scope,
-            "subject": f"/blobServices/default/containers/{bucket or self.bucket.name}/blobs/{key}",
+            "topic": self.scope,
+            "subject": f"/blobServices/default/containers/{bucket}/blobs/{key}",
             "eventType": f"Microsoft.Storage.{kind}",
             "data": {"api": api},
         }
@@ -222,7 +283,7 @@ class AzureLanding(Landing):
 
     def send(self, text, queue=""):
         body = f"<QueueMessage><MessageText>{escape(text)}</MessageText></QueueMessage>"
-        self.queue(queue or self.bucket.name).send("POST", "messages", body=body.encode())
+        self.queue(queue or self.name).send("POST", "messages", body=body.encode())
 
     def tell(self, key, *, bucket="", is_gone=False):
         self.post(self.event(key, "BlobDeleted" if is_gone else "BlobCreated", bucket=bucket))
@@ -232,11 +293,8 @@ class AzureLanding(Landing):
             self.post(self.event(key), queue)
 
     def count(self):
-        path, headers = f"/{self.azurite.ACCOUNT}/{self.bucket.name}", {}
-        self.bucket.sign("GET", path, {"comp": "metadata"}, headers, 0)
-        with closing(http.client.HTTPConnection("127.0.0.1", self.azurite.queue_port)) as connection:
-            connection.request("GET", f"{path}?comp=metadata", headers=headers)
-            return int(connection.getresponse().headers["x-ms-approximate-messages-count"])
+        facts = self.queue(self.name).ask("GET", "", {"comp": "metadata"}).headers
+        return int(facts["x-ms-approximate-messages-count"])
 
     def _queues(self) -> list[str]:
         page = ElementTree.fromstring(self.queue("").send("GET", "", {"comp": "list"}))
@@ -254,9 +312,8 @@ class GoogleLanding(Landing):
 
     def __init__(self, inlet, cleanup):
         self.pubsub = cleanup.enter_context(closing(pubsub.PubSub()))
-        super().__init__(
-            inlet, cleanup, cleanup.enter_context(GoogleDouble()).bucket, self.pubsub.server_port
-        )
+        super().__init__(inlet, cleanup, cleanup.enter_context(GoogleDouble()).bucket)
+        self._start_proxies(self.pubsub.server_port)
         # One host serves both of Cloud Storage's APIs.
         detour = cleanup.enter_context(Proxy(self.queue_proxy.port))
         self.store_proxy.always(
@@ -271,14 +328,16 @@ class GoogleLanding(Landing):
         self.given = (*self.making, "cloudFiles.subscription=given")
         self.connect(pubsub_endpoint=self.queue_origin, access_token=pubsub.TOKEN)
 
+    def _publish(self, attributes: dict[str, str], data: bytes = b"") -> None:
+        self.pubsub.publish(self.TOPIC, attributes, data)
+
     def send(self, text):
-        self.pubsub.publish(self.TOPIC, {}, text.encode())
+        self._publish({}, text.encode())
 
     def tell(self, key, *, bucket="", is_gone=False):
+        bucket, key = self._place(key, bucket)
         kind = "OBJECT_DELETE" if is_gone else "OBJECT_FINALIZE"
-        self.pubsub.publish(
-            self.TOPIC, {"eventType": kind, "bucketId": bucket or self.bucket.name, "objectId": key}
-        )
+        self._publish({"eventType": kind, "bucketId": bucket, "objectId": key})
 
     def announce(self, key):
         self.pubsub.announce(self.bucket.name, key)

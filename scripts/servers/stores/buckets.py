@@ -6,6 +6,7 @@ import hmac
 import http.client
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import formatdate
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 from xml.etree import ElementTree
+
+from servers.stores.wire import Message, reply
 
 Query = Mapping[str, str]
 
@@ -107,21 +110,42 @@ class Bucket:
         body: bytes = b"",
         headers: Query | None = None,
     ) -> bytes:
+        return self.ask(method, key, query, body, headers).body
+
+    def ask(
+        self,
+        method: str,
+        key: str,
+        query: Query | None = None,
+        body: bytes = b"",
+        headers: Query | None = None,
+    ) -> Message:
         parts = urlsplit(self.endpoint)
         path = f"{parts.path}/{self.name}" + (f"/{quote(key)}" if key else "")
         signed = {"host": parts.netloc, **(headers or {})}
         self.sign(method, path, query or {}, signed, len(body))
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        connection = kind(parts.netloc, timeout=120)
-        try:
-            connection.request(method, path + (f"?{_encode(query)}" if query else ""), body or None, signed)
-            response = connection.getresponse()
-            content = response.read()
-        finally:
-            connection.close()
-        if response.status >= 300:
-            raise OSError(f"{method} {path}: {response.status} {content[:400]!r}")
-        return content
+        return call(method, parts._replace(path=path, query=_encode(query or {})).geturl(), signed, body)
+
+
+class StatusError(OSError):
+    def __init__(self, request: str, status: int, content: bytes):
+        super().__init__(f"{request}: {status} {content[:400]!r}")
+        self.status = status
+
+
+def call(method: str, url: str, headers: Query, body: bytes = b"") -> Message:
+    """One request, by no proxy and with no redirect."""
+    # pytest would print the arguments, which hold credentials.
+    __tracebackhide__ = True
+    parts = urlsplit(url)
+    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+    with closing(kind(parts.netloc, timeout=120)) as connection:
+        connection.request(method, parts._replace(scheme="", netloc="").geturl(), body or None, headers)
+        response = connection.getresponse()
+        content = response.read()
+    if response.status >= 300:
+        raise StatusError(f"{method} {parts.path}", response.status, content)
+    return reply(response.status, content, {name.lower(): value for name, value in response.getheaders()})
 
 
 def _encode(query: Query) -> str:
@@ -170,12 +194,18 @@ class S3Bucket(Bucket):
         return [key.removeprefix(self.prefix) for key in keys if key.startswith(self.prefix)]
 
     def sign(self, method: str, path: str, query: Query, headers: dict[str, str], size: int) -> None:
+        self.sign_for("s3", method, path, query, headers, "UNSIGNED-PAYLOAD")
+
+    def sign_for(
+        self, service: str, method: str, path: str, query: Query, headers: dict[str, str], digest: str
+    ) -> None:
+        """Signs for any of AWS's services, with the bucket's keys and region."""
         now = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
-        headers |= {"x-amz-date": now, "x-amz-content-sha256": "UNSIGNED-PAYLOAD"}
+        headers |= {"x-amz-date": now, "x-amz-content-sha256": digest}
         names = ";".join(sorted(headers))
         lines = "".join(f"{name}:{value}\n" for name, value in sorted(headers.items()))
-        request = "\n".join([method, path, _encode(query), lines, names, "UNSIGNED-PAYLOAD"])
-        scope = f"{now[:8]}/{self.region}/s3/aws4_request"
+        request = "\n".join([method, path, _encode(query), lines, names, digest])
+        scope = f"{now[:8]}/{self.region}/{service}/aws4_request"
         text = "\n".join(["AWS4-HMAC-SHA256", now, scope, hashlib.sha256(request.encode()).hexdigest()])
         key = f"AWS4{self.secret}".encode()
         for part in [*scope.split("/"), text]:
