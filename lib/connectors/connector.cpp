@@ -6,23 +6,18 @@
 #include "connectors/delta/connector.h"
 #include "connectors/files/sink.h"
 #include "connectors/files/source.h"
-#include "connectors/mysql/changes/stream.h"
-#include "connectors/mysql/sink.h"
-#include "connectors/mysql/source.h"
-#include "connectors/odbc/sink.h"
-#include "connectors/odbc/source.h"
-#include "connectors/postgres/changes/stream.h"
-#include "connectors/postgres/sink.h"
-#include "connectors/postgres/source.h"
+#include "connectors/mysql/connector.h"
+#include "connectors/odbc/connector.h"
+#include "connectors/postgres/connector.h"
 #include "connectors/salesforce/connector.h"
 #include "connectors/sql/destination.h"
-#include "connectors/sqlite/sink.h"
-#include "connectors/sqlite/source.h"
+#include "connectors/sqlite/connector.h"
 #include "connectors/sqlserver/connector.h"
 
 namespace inlet {
 namespace {
 
+/// Each function does what its namesake in connector.h says. The last two are optional.
 struct DatabaseConnector {
   std::string_view scheme;
   std::vector<TableName> (*fetch_tables)(const Endpoint&, const CancelToken&);

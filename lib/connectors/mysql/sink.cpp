@@ -1,12 +1,10 @@
-#include "connectors/mysql/sink.h"
-
 #include "base/text.h"
 #include "connectors/mysql/catalog.h"
 #include "connectors/mysql/columns.h"
+#include "connectors/mysql/connector.h"
 #include "connectors/mysql/dialect.h"
 #include "connectors/mysql/errors.h"
 #include "connectors/mysql/loader.h"
-#include "connectors/mysql/source.h"
 
 namespace inlet {
 namespace mysql {
@@ -150,13 +148,12 @@ std::unique_ptr<Sink> open_mysql_sink(const Endpoint& destination, const CancelT
                            const CancelToken& token, bool /*writes*/) {
     return std::make_unique<mysql::SinkSession>(account, token);
   };
-  const auto read = [location = destination.location, &cancel](const TableName& table) {
-    return open_mysql_source({location, table.schema, table.table}, cancel);
-  };
-  const auto select = [location = destination.location, &cancel](const std::string& query) {
-    return open_mysql_source({.location = location, .query = query}, cancel);
-  };
-  return sql::open_database_sink({connect, read, false, select}, destination, options, cancel);
+  return sql::open_database_sink({.connect = connect,
+                                  .open_source = open_mysql_source,
+                                  .source = {destination.location},
+                                  .reopens_to_write = false,
+                                  .looks_up_by_query = true},
+                                 destination, options, cancel);
 }
 
 }  // namespace inlet

@@ -1,5 +1,4 @@
-#include "connectors/mysql/source.h"
-
+#include "connectors/mysql/connector.h"
 #include "connectors/mysql/scan.h"
 #include "connectors/mysql/watermarks.h"
 #include "connectors/sql/scanning_source.h"

@@ -1,5 +1,3 @@
-#include "connectors/odbc/sink.h"
-
 #include <unistd.h>
 
 #include <charconv>
@@ -7,9 +5,9 @@
 #include "base/text.h"
 #include "connectors/mysql/columns.h"
 #include "connectors/mysql/dialect.h"
+#include "connectors/odbc/connector.h"
 #include "connectors/odbc/dialect.h"
 #include "connectors/odbc/session.h"
-#include "connectors/odbc/source.h"
 #include "connectors/postgres/dialect.h"
 #include "connectors/postgres/tables.h"
 #include "connectors/sql/naming.h"
@@ -172,14 +170,12 @@ std::unique_ptr<Sink> open_odbc_sink(const Endpoint& destination, const CancelTo
   const auto connect = [login](const CancelToken& token, bool writes) {
     return odbc::open_session(login, writes, token);
   };
-  const auto read = [login, &cancel](const TableName& table) {
-    return open_odbc_source({.location = std::string(odbc_prefix) + login.text,
-                             .schema = table.schema,
-                             .table = table.table,
-                             .options = {{"wideCharacters", login.is_wide ? "true" : "false"}}},
-                            cancel);
-  };
-  return sql::open_database_sink({connect, read, login.driver->traits.family == odbc::Family::sqlite},
+  const Endpoint source{.location = std::string(odbc_prefix) + login.text,
+                        .options = {{"wideCharacters", login.is_wide ? "true" : "false"}}};
+  return sql::open_database_sink({.connect = connect,
+                                  .open_source = open_odbc_source,
+                                  .source = source,
+                                  .reopens_to_write = login.driver->traits.family == odbc::Family::sqlite},
                                  destination, options, cancel);
 }
 

@@ -1,7 +1,6 @@
-#include "connectors/odbc/source.h"
-
 #include <atomic>
 
+#include "connectors/odbc/connector.h"
 #include "connectors/odbc/order.h"
 #include "connectors/odbc/reader.h"
 #include "connectors/sql/source_session.h"

@@ -1,10 +1,8 @@
-#include "connectors/postgres/sink.h"
-
 #include "base/text.h"
+#include "connectors/postgres/connector.h"
 #include "connectors/postgres/copy_encoder.h"
 #include "connectors/postgres/dialect.h"
 #include "connectors/postgres/login.h"
-#include "connectors/postgres/source.h"
 #include "connectors/postgres/tables.h"
 
 namespace inlet {
@@ -136,19 +134,16 @@ std::unique_ptr<sql::SinkSession> open_postgres_session(const Endpoint& database
 }
 
 std::unique_ptr<Sink> open_postgres_sink(const Endpoint& destination, const CancelToken& cancel) {
-  const std::string& url = destination.location;
-  sql::SinkDatabase database{[url](const CancelToken& token, bool /*writes*/) {
-                               return std::make_unique<postgres::PostgresSession>(url, token);
-                             },
-                             [url, &cancel](const TableName& table) {
-                               return open_postgres_source({url, table.schema, table.table}, cancel);
-                             },
-                             false};
-  database.select = [url, &cancel](const std::string& query) {
-    return open_postgres_source({.location = url, .query = query}, cancel);
-  };
   OptionReader options(destination.options);
-  return sql::open_database_sink(std::move(database), destination, options, cancel);
+  const auto connect = [url = destination.location](const CancelToken& token, bool /*writes*/) {
+    return std::make_unique<postgres::PostgresSession>(url, token);
+  };
+  return sql::open_database_sink({.connect = connect,
+                                  .open_source = open_postgres_source,
+                                  .source = {destination.location},
+                                  .reopens_to_write = false,
+                                  .looks_up_by_query = true},
+                                 destination, options, cancel);
 }
 
 }  // namespace inlet

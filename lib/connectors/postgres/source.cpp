@@ -1,5 +1,4 @@
-#include "connectors/postgres/source.h"
-
+#include "connectors/postgres/connector.h"
 #include "connectors/postgres/scan.h"
 #include "connectors/postgres/watermarks.h"
 #include "connectors/sql/scanning_source.h"

@@ -247,12 +247,14 @@ class SinkSession {
 struct SinkDatabase {
   /// Opens a session, which the token outlives. With `writes` false it creates nothing, not even a file.
   std::function<std::unique_ptr<SinkSession>(const CancelToken& cancel, bool writes)> connect;
-  /// Opens a table as a source.
-  std::function<std::unique_ptr<Source>(const TableName& table)> read;
+  /// Opens a source. To read the destination back, the sink gives it `source` with a table or a query.
+  std::unique_ptr<Source> (*open_source)(const Endpoint&, const CancelToken&);
+  Endpoint source = {};
   /// False if `writes` makes no difference to a session.
   bool reopens_to_write = true;
-  /// Opens a query as a source, in which values come as in `read`. It may be unset.
-  std::function<std::unique_ptr<Source>(const std::string& query)> select = {};
+  /// A query's values come as its table's do, so a look-up need not read all the rows.
+  bool looks_up_by_query = false;
+};
 };
 
 /// The sink for `destination`'s table. It takes its own options from `options`, from which the connector has

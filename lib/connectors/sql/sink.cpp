@@ -49,11 +49,18 @@ class DatabaseSink : public Sink {
     return link_.use([&] { return ledger().save_progress(progress); });
   }
 
-  std::unique_ptr<Source> read_back() override { return link_.database().read(seen_.standing.table->name); }
+  std::unique_ptr<Source> read_back() override {
+    Endpoint table = link_.database().source;
+    table.schema = seen_.standing.table->name.schema;
+    table.table = seen_.standing.table->name.table;
+    return link_.database().open_source(table, cancel_);
+  }
 
   std::unique_ptr<Source> look_up(const Lookup& lookup) override {
-    if (!link_.database().select) return read_back();
-    return link_.database().select(lookup_query(link_.dialect(), *seen_.standing.table, lookup));
+    if (!link_.database().looks_up_by_query) return read_back();
+    Endpoint rows = link_.database().source;
+    rows.query = lookup_query(link_.dialect(), *seen_.standing.table, lookup);
+    return link_.database().open_source(rows, cancel_);
   }
 
  private:

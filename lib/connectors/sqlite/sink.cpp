@@ -1,14 +1,12 @@
-#include "connectors/sqlite/sink.h"
-
 #include <sqlite3.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/parse.h"
+#include "connectors/sqlite/connector.h"
 #include "connectors/sqlite/dialect.h"
 #include "connectors/sqlite/relation.h"
-#include "connectors/sqlite/source.h"
 #include "storage/local.h"
 
 namespace inlet {
@@ -182,19 +180,17 @@ std::unique_ptr<Sink> open_sqlite_sink(const Endpoint& destination, const Cancel
   if (sqlite::path_of(destination).empty())
     throw Error(ErrorKind::config, "the SQLite destination names no file", "write it as sqlite:PATH");
   const std::string path = canonical_path(sqlite::path_of(destination));
-  sql::SinkDatabase database{[path](const CancelToken& token, bool writes) {
-                               return std::make_unique<sqlite::SqliteSession>(path, writes, token);
-                             },
-                             [path, &cancel](const TableName& table) {
-                               return open_sqlite_source({"sqlite:" + path, "", table.table}, cancel);
-                             }};
-  database.select = [path, &cancel](const std::string& query) {
-    return open_sqlite_source({.location = "sqlite:" + path, .query = query}, cancel);
+  const auto connect = [path](const CancelToken& token, bool writes) {
+    return std::make_unique<sqlite::SqliteSession>(path, writes, token);
   };
   OptionReader options(destination.options);
   // A file has no schemas, so it always stages in a temporary table.
   options.take("stagingSchema");
-  return sql::open_database_sink(std::move(database), destination, options, cancel);
+  return sql::open_database_sink({.connect = connect,
+                                  .open_source = open_sqlite_source,
+                                  .source = {"sqlite:" + path},
+                                  .looks_up_by_query = true},
+                                 destination, options, cancel);
 }
 
 }  // namespace inlet

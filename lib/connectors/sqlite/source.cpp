@@ -1,11 +1,10 @@
-#include "connectors/sqlite/source.h"
-
 #include <sqlite3.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "connectors/sql/naming.h"
+#include "connectors/sqlite/connector.h"
 #include "connectors/sqlite/dialect.h"
 #include "connectors/sqlite/relation.h"
 #include "connectors/sqlite/values.h"

@@ -7,6 +7,7 @@
 #include "connectors/sql/destination.h"
 #include "task/change_stream.h"
 
+// SQL Server, for the table in connectors/connector.cpp; see inlet-sqlserver(7).
 namespace inlet {
 
 /// Whether an `odbc:` location asks for this connector, with `Dialect=sqlserver`.

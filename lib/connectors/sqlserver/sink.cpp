@@ -170,12 +170,12 @@ std::unique_ptr<Sink> open_sqlserver_sink(const Endpoint& destination, const Can
                                                                                bool /*writes*/) {
     return std::make_unique<sqlserver::SinkSession>(account, copies, token);
   };
-  const auto read = [location = destination.location, database = destination.database,
-                     &cancel](const TableName& table) {
-    return open_sqlserver_source(
-        {.location = location, .schema = table.schema, .table = table.table, .database = database}, cancel);
-  };
-  return sql::open_database_sink({connect, read, false}, destination, options, cancel);
+  return sql::open_database_sink(
+      {.connect = connect,
+       .open_source = open_sqlserver_source,
+       .source = {.location = destination.location, .database = destination.database},
+       .reopens_to_write = false},
+      destination, options, cancel);
 }
 
 }  // namespace inlet

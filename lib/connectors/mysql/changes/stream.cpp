@@ -1,9 +1,8 @@
-#include "connectors/mysql/changes/stream.h"
-
 #include <algorithm>
 
 #include "connectors/mysql/changes/reader.h"
 #include "connectors/mysql/changes/tables.h"
+#include "connectors/mysql/connector.h"
 
 namespace inlet {
 namespace mysql::binlog {

@@ -1,11 +1,10 @@
-#include "connectors/postgres/changes/stream.h"
-
 #include <algorithm>
 
 #include "connectors/postgres/changes/checks.h"
 #include "connectors/postgres/changes/publishing.h"
 #include "connectors/postgres/changes/slot_read.h"
 #include "connectors/postgres/changes/slot_snapshot.h"
+#include "connectors/postgres/connector.h"
 
 namespace inlet::postgres {
 namespace {
