@@ -148,9 +148,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
     }
     name = relation.table->name;
   } else {
-    const std::string enclosed = sql::as_subquery(
-        endpoint.query, {.mysql_tokens = true, .backslash_strings = server.has_backslash_escapes});
-    relation.query = enclosed.substr(1, enclosed.size() - 2);
+    relation.query = sql::bare_query(endpoint.query, sql::mysql_syntax(server.has_backslash_escapes));
   }
   relation.identity = sql::identity_of("mysql", name.schema, {"", name.table}, endpoint.query);
   relation.identity.server = server.id;

@@ -79,8 +79,7 @@ class Dialect : public sql::SinkDialect {
   explicit Dialect(const Connection::Server& server)
       : SinkDialect({.name_bytes_max = 64,
                      .chunk_length = 12'000,
-                     .syntax = sql::Dialect{.mysql_tokens = true,
-                                            .backslash_strings = server.has_backslash_escapes}}),
+                     .syntax = sql::mysql_syntax(server.has_backslash_escapes)}),
         prefix_(server.prefix()),
         database_(server.database),
         collation_(server.is_mariadb ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin") {}

@@ -10,25 +10,6 @@ namespace inlet {
 namespace mysql {
 namespace {
 
-/// Puts each value in place of a `?` that is outside quotes.
-std::string with_values(const std::string& statement, const std::vector<sql::Value>& values) {
-  if (values.empty()) return statement;
-  std::string text;
-  char open = '\0';
-  size_t used = 0;
-  for (const char c : statement) {
-    if (c == '?' && open == '\0') {
-      const sql::Value& value = values.at(used++);
-      const auto* number = std::get_if<int64_t>(&value);
-      text += number != nullptr ? std::to_string(*number) : quote_literal(std::get<std::string>(value));
-      continue;
-    }
-    if (open == '\0' ? c == '`' || c == '\'' : c == open) open = open == '\0' ? c : '\0';
-    text += c;
-  }
-  return text;
-}
-
 sql::TableColumn listed_column(const Result& listed, size_t row) {
   sql::TableColumn column = column_of_type(listed.text(row, "Field"), declared_type(listed, row));
   const std::string extra = replace_all(to_lower(listed.text(row, "Extra")), "default_generated", "");
@@ -75,7 +56,7 @@ class SinkSession : public sql::SinkSession {
   }
 
   uint64_t execute(const std::string& statement, const std::vector<sql::Value>& values) override {
-    connection_.run(values.empty() ? statement : with_values(statement, values), cancel_);
+    run(statement, values);
     const uint64_t rows = connection_.affected_rows();
     // DDL warns of what is deprecated.
     if (statement.starts_with("INSERT") || statement.starts_with("UPDATE"))
@@ -84,7 +65,7 @@ class SinkSession : public sql::SinkSession {
   }
 
   std::vector<sql::Row> query(const std::string& statement, const std::vector<sql::Value>& values) override {
-    Result result = std::move(connection_.run(with_values(statement, values), cancel_).at(0));
+    Result result = std::move(run(statement, values).at(0));
     std::vector<sql::Row> rows;
     for (auto& cells : result.rows) {
       sql::Row& row = rows.emplace_back();
@@ -113,6 +94,11 @@ class SinkSession : public sql::SinkSession {
   }
 
  private:
+  std::vector<Result> run(const std::string& statement, const std::vector<sql::Value>& values) {
+    const sql::Syntax syntax = sql::mysql_syntax(connection_.server().has_backslash_escapes);
+    return connection_.run(sql::with_values(statement, values, syntax, quote_literal), cancel_);
+  }
+
   void require_transactions(const TableStatus& table) {
     if (table.name.is_view) {
       throw Error(ErrorKind::destination, fmt::format("{} is a view", quote(table.name.table)),

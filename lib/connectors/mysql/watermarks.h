@@ -4,7 +4,7 @@
 #include <string>
 
 #include "connectors/mysql/catalog.h"
-#include "connectors/sql/statement.h"
+#include "connectors/sql/ordered_column.h"
 
 namespace inlet::mysql {
 

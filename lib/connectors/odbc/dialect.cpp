@@ -51,7 +51,7 @@ Abilities Abilities::fetch(Connection& connection) {
                          .lacks_empty_text = connection.family() == Family::oracle};
   if (const Family family = connection.family();
       family == Family::postgres || family == Family::mysql || family == Family::sqlite)
-    abilities.syntax = connection.driver().traits.dialect;
+    abilities.syntax = connection.driver().traits.syntax;
   for (const TextRow& row : Statement(connection).list_types().fetch_all()) {
     abilities.types.push_back({.name = row.at(0),
                                .sql_type = static_cast<int>(number_in(row.at(1))),

@@ -35,7 +35,7 @@ struct Abilities {
   size_t name_bytes_max = 0;
   /// It stores empty text as NULL.
   bool lacks_empty_text = false;
-  std::optional<sql::Dialect> syntax = {};
+  std::optional<sql::Syntax> syntax = {};
 };
 
 /// Standard SQL in the driver's own types, for a database that has no dialect of its own.

@@ -31,7 +31,7 @@ class PostgresDriver : public Driver {
                 .current_schema = "SELECT current_schema()",
                 .hidden_tables = "SELECT nspname, relname FROM pg_catalog.pg_class JOIN"
                                  " pg_catalog.pg_namespace n ON n.oid = relnamespace WHERE relispartition",
-                .dialect = {.postgres_strings = true, .nested_comments = true},
+                .syntax = sql::postgres_syntax,
                 .is_narrow = true,
                 .rereads_in_block = true}) {}
 
@@ -78,7 +78,7 @@ class MysqlDriver : public Driver {
                              {"FORWARD_CURSOR", "1"}},
                 .session = {"SET time_zone = '+00:00', net_write_timeout = 3600"},
                 .read_only = "SET SESSION TRANSACTION READ ONLY",
-                .dialect = {.mysql_tokens = true, .backslash_strings = true},
+                .syntax = sql::mysql_syntax(true),
                 .passing_errors = {1205},
                 .is_narrow = true,
                 .cancels_connection = true}) {}
@@ -105,7 +105,7 @@ class SqliteDriver : public Driver {
              .settings = {{"StepAPI", "1"}, {"Timeout", "100"}, {"SyncPragma", "FULL"}, {"LongNames", "1"}},
              .session = {"PRAGMA full_column_names = OFF", "PRAGMA short_column_names = ON"},
              .read_only = "PRAGMA query_only = ON",
-             .dialect = {.bracket_names = true},
+             .syntax = sql::sqlite_syntax,
              .passing_errors = {5, 6},
              .is_narrow = true,
              .cancels_connection = true}) {}

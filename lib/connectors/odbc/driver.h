@@ -8,6 +8,7 @@
 
 #include "connections/odbc_string.h"
 #include "connectors/odbc/types.h"
+#include "connectors/sql/ordered_column.h"
 #include "connectors/sql/statement.h"
 
 namespace inlet::odbc {
@@ -28,7 +29,7 @@ class Driver {
     /// A query for the default schema, and one for the schema and name of each table not to be listed.
     std::string current_schema = {};
     std::string hidden_tables = {};
-    sql::Dialect dialect = {};
+    sql::Syntax syntax = {};
     /// Native error codes after which the same request may succeed.
     std::vector<int> passing_errors = {};
     /// Text travels as UTF-8 through the narrow functions.

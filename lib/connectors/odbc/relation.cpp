@@ -23,9 +23,8 @@ void add_declarations(const std::vector<TextRow>& listed, std::vector<Described>
 Relation::Relation(Connection& connection, const Endpoint& endpoint)
     : connection_(connection), catalog_(connection) {
   if (!endpoint.query.empty()) {
-    const std::string subquery = sql::as_subquery(endpoint.query, connection.driver().traits.dialect);
-    query_ = subquery.substr(1, subquery.size() - 2);
-    from_ = subquery + " inlet_rows";
+    query_ = sql::bare_query(endpoint.query, connection.driver().traits.syntax);
+    from_ = fmt::format("({}) inlet_rows", query_);
   } else if (endpoint.table.empty()) {
     throw Error(ErrorKind::config, "the ODBC source names no table", "give --table or --query");
   } else {

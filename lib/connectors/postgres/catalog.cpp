@@ -10,8 +10,6 @@
 namespace inlet::postgres {
 namespace {
 
-constexpr sql::Dialect dialect = {.postgres_strings = true, .nested_comments = true};
-
 std::string qualified(const std::string& schema, const std::string& table) {
   return (schema.empty() ? "" : sql::quote_name(schema) + ".") + sql::quote_name(table);
 }
@@ -112,7 +110,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
   Relation relation;
   TableName name = {endpoint.schema, endpoint.table};
   if (!endpoint.query.empty()) {
-    relation.sql = sql::as_subquery(endpoint.query, dialect);
+    relation.sql = sql::as_subquery(endpoint.query, sql::postgres_syntax);
   } else if (endpoint.table.empty()) {
     throw Error(ErrorKind::config, "the PostgreSQL source names no table", "give --table or --query");
   } else {

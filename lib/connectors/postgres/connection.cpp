@@ -8,19 +8,12 @@
 #include "base/text.h"
 #include "connectors/postgres/errors.h"
 #include "connectors/postgres/login.h"
+#include "connectors/sql/statement.h"
 
 namespace inlet::postgres {
-namespace {
-
-void require_no_nul(std::string_view text) {
-  if (text.find('\0') == std::string_view::npos) return;
-  throw Error(ErrorKind::config, fmt::format("{} holds a NUL character", quote(text)), "remove it");
-}
-
-}  // namespace
 
 std::string quote_literal(std::string_view text) {
-  require_no_nul(text);
+  sql::refuse_nul(text);
   return "E" + enclose(replace_all(text, "\\", "\\\\"), '\'');
 }
 
@@ -120,7 +113,7 @@ Result Connection::execute_typed(const std::string& statement, const std::vector
   std::vector<int> lengths;
   std::vector<int> formats;
   for (const auto& [value, type, is_binary] : parameters) {
-    if (value && !is_binary) require_no_nul(*value);
+    if (value && !is_binary) sql::refuse_nul(*value);
     types.push_back(type);
     values.push_back(value ? value->c_str() : nullptr);
     lengths.push_back(value ? static_cast<int>(value->size()) : 0);

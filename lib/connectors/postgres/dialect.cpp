@@ -119,7 +119,7 @@ class PostgresDialect : public sql::SinkDialect {
       : SinkDialect({.transactional_ddl = true,
                      .name_bytes_max = 63,
                      .chunk_length = 1 << 16,
-                     .syntax = sql::Dialect{.postgres_strings = true, .nested_comments = true}}) {}
+                     .syntax = sql::postgres_syntax}) {}
 
   TableColumn column_for(const Field& field, bool is_key) const override {
     std::optional<TableColumn> column = declared_column(field, is_key);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "connectors/postgres/catalog.h"
-#include "connectors/sql/statement.h"
+#include "connectors/sql/ordered_column.h"
 #include "task/watermark.h"
 
 namespace inlet::postgres {

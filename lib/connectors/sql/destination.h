@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "base/cancel.h"
@@ -108,7 +107,7 @@ class SinkDialect {
     /// The characters in a row of `_inlet_positions`. They are ASCII.
     uint32_t chunk_length = 4000;
     /// For finding the statements of a user's script. With none, it is sent whole.
-    std::optional<Dialect> syntax = {};
+    std::optional<Syntax> syntax = {};
   };
 
   explicit SinkDialect(Traits of_database) : traits(of_database) {}
@@ -183,8 +182,6 @@ class SinkDialect {
 /// SinkDialect::update_joined for a database that has UPDATE ... SET ... FROM.
 std::string update_from(const Join& join, const std::vector<std::pair<std::string, std::string>>& values);
 
-/// A bound value. Text is never empty.
-using Value = std::variant<int64_t, std::string>;
 /// A row of a result, as text. NULL is empty.
 using Row = std::vector<std::string>;
 

@@ -17,7 +17,7 @@ bool starts_with_any(const std::string& statement, std::string_view verbs) {
 }  // namespace
 
 Script::Script(const std::string& text, const SinkDialect::Traits& traits) {
-  statements = split_statements(text, traits.syntax.value_or(Dialect{.bracket_names = true}));
+  statements = split_statements(text, traits.syntax.value_or(Syntax{.bracket_names = true}));
   joins_transaction = std::ranges::all_of(statements, [&](const std::string& statement) {
     return traits.transactional_ddl
                ? !starts_with_any(statement, "begin start commit end rollback abort vacuum")

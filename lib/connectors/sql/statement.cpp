@@ -11,11 +11,6 @@ namespace {
 
 constexpr size_t unclosed = std::string_view::npos;
 
-void refuse_nul(std::string_view text) {
-  if (text.find('\0') == std::string_view::npos) return;
-  throw Error(ErrorKind::config, fmt::format("{} holds a NUL character", quote(text)), "remove it");
-}
-
 bool starts_word(char c) { return is_letter(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80; }
 
 size_t length_through(std::string_view text, std::string_view closer, size_t from) {
@@ -51,6 +46,13 @@ size_t escape_string_length(std::string_view text, size_t open) {
   return unclosed;
 }
 
+size_t bracket_name_length(std::string_view text, bool has_doubled) {
+  size_t length = length_through(text, "]", 1);
+  while (has_doubled && length < text.size() && text[length] == ']')
+    length = length_through(text, "]", length + 1);
+  return length;
+}
+
 size_t dollar_string_length(std::string_view text) {
   size_t end = 1;
   while (end < text.size() && (starts_word(text[end]) || (end > 1 && is_digit(text[end])))) ++end;
@@ -58,30 +60,30 @@ size_t dollar_string_length(std::string_view text) {
   return length_through(text, text.substr(0, end + 1), end + 1);
 }
 
-bool starts_line_comment(std::string_view text, const Dialect& dialect) {
-  if (!dialect.mysql_tokens) return text.starts_with("--");
+bool starts_line_comment(std::string_view text, const Syntax& syntax) {
+  if (!syntax.mysql_tokens) return text.starts_with("--");
   return text[0] == '#' || (text.starts_with("--") && (text.size() == 2 || is_space(text[2])));
 }
 
-bool starts_comment(std::string_view text, const Dialect& dialect) {
-  if (dialect.mysql_tokens && (text.starts_with("/*!") || text.starts_with("/*M!"))) return false;
-  return starts_line_comment(text, dialect) || text.starts_with("/*");
+bool starts_comment(std::string_view text, const Syntax& syntax) {
+  if (syntax.mysql_tokens && (text.starts_with("/*!") || text.starts_with("/*M!"))) return false;
+  return starts_line_comment(text, syntax) || text.starts_with("/*");
 }
 
 /// The length of the comment, quoted text, word or other character that `text` starts with.
-size_t token_length(std::string_view text, const Dialect& dialect) {
+size_t token_length(std::string_view text, const Syntax& syntax) {
   const char first = text[0];
-  if (starts_line_comment(text, dialect)) {
-    return std::min(text.find_first_of(dialect.mysql_tokens ? "\n" : "\r\n"), text.size());
+  if (starts_line_comment(text, syntax)) {
+    return std::min(text.find_first_of(syntax.mysql_tokens ? "\n" : "\r\n"), text.size());
   }
-  if (text.starts_with("/*")) return block_comment_length(text, dialect.nested_comments);
+  if (text.starts_with("/*")) return block_comment_length(text, syntax.nested_comments);
   if (first == '\'' || first == '"') {
-    return dialect.backslash_strings ? escape_string_length(text, 0)
-                                     : length_through(text, text.substr(0, 1), 1);
+    return syntax.backslash_strings ? escape_string_length(text, 0)
+                                    : length_through(text, text.substr(0, 1), 1);
   }
-  if ((dialect.bracket_names || dialect.mysql_tokens) && first == '`') return length_through(text, "`", 1);
-  if (dialect.bracket_names && first == '[') return length_through(text, "]", 1);
-  if (dialect.postgres_strings) {
+  if ((syntax.bracket_names || syntax.mysql_tokens) && first == '`') return length_through(text, "`", 1);
+  if (syntax.bracket_names && first == '[') return bracket_name_length(text, syntax.doubled_brackets);
+  if (syntax.postgres_strings) {
     if (text.starts_with("E'") || text.starts_with("e'")) return escape_string_length(text, 1);
     if (first == '$') return dollar_string_length(text);
   }
@@ -93,7 +95,7 @@ size_t token_length(std::string_view text, const Dialect& dialect) {
   return length;
 }
 
-std::vector<std::string_view> find_statements(std::string_view text, const Dialect& dialect,
+std::vector<std::string_view> find_statements(std::string_view text, const Syntax& syntax,
                                               std::string_view noun) {
   refuse_nul(text);
   std::vector<std::string_view> statements;
@@ -101,13 +103,13 @@ std::vector<std::string_view> find_statements(std::string_view text, const Diale
   size_t start = 0;
   for (size_t at = 0, length = 0; at < text.size(); at += length) {
     const std::string_view rest = text.substr(at);
-    length = token_length(rest, dialect);
+    length = token_length(rest, syntax);
     if (length == unclosed) {
       throw Error(ErrorKind::config, fmt::format("the {} never closes {}", noun, quote(rest)),
                   "close the quotes or the comment");
     }
     is_between |= rest[0] == ';';
-    if (rest[0] == ';' || starts_comment(rest, dialect) || is_space(rest[0])) continue;
+    if (rest[0] == ';' || starts_comment(rest, syntax) || is_space(rest[0])) continue;
     if (std::exchange(is_between, false)) {
       start = at;
       statements.emplace_back();
@@ -119,13 +121,37 @@ std::vector<std::string_view> find_statements(std::string_view text, const Diale
 
 }  // namespace
 
+void refuse_nul(std::string_view text) {
+  if (text.find('\0') == std::string_view::npos) return;
+  throw Error(ErrorKind::config, fmt::format("{} holds a NUL character", quote(text)), "remove it");
+}
+
 std::string quote_name(std::string_view name, char mark) {
   refuse_nul(name);
   return enclose(name, mark);
 }
 
-std::string as_subquery(std::string_view query, const Dialect& dialect) {
-  const std::vector<std::string_view> statements = find_statements(query, dialect, "query");
+std::string with_values(const std::string& statement, const std::vector<Value>& values, const Syntax& syntax,
+                        std::string (*quote_text)(std::string_view)) {
+  std::string text;
+  std::string_view rest = statement;
+  for (auto value = values.begin(); value != values.end();) {
+    INLET_CHECK(!rest.empty());
+    const std::string_view token = rest.substr(0, token_length(rest, syntax));
+    rest.remove_prefix(token.size());
+    if (token != "?") {
+      text += token;
+      continue;
+    }
+    const auto* number = std::get_if<int64_t>(&*value);
+    text += number != nullptr ? std::to_string(*number) : quote_text(std::get<std::string>(*value));
+    ++value;
+  }
+  return text.append(rest);
+}
+
+std::string bare_query(std::string_view query, const Syntax& syntax) {
+  const std::vector<std::string_view> statements = find_statements(query, syntax, "query");
   if (statements.empty()) throw Error(ErrorKind::config, "the query is empty", "give one SELECT");
   const auto offset_of = [&](std::string_view part) {
     return static_cast<size_t>(part.data() - query.data());
@@ -137,52 +163,16 @@ std::string as_subquery(std::string_view query, const Dialect& dialect) {
         "give one SELECT");
   }
   // Comments before it may be hints.
-  return fmt::format("({})", query.substr(0, offset_of(statements[0]) + statements[0].size()));
+  return std::string(query.substr(0, offset_of(statements[0]) + statements[0].size()));
 }
 
-std::vector<std::string> split_statements(std::string_view script, const Dialect& dialect) {
-  const std::vector<std::string_view> statements = find_statements(script, dialect, "script");
+std::string as_subquery(std::string_view query, const Syntax& syntax) {
+  return fmt::format("({})", bare_query(query, syntax));
+}
+
+std::vector<std::string> split_statements(std::string_view script, const Syntax& syntax) {
+  const std::vector<std::string_view> statements = find_statements(script, syntax, "script");
   return {statements.begin(), statements.end()};
-}
-
-std::string ordinary_condition(const OrderedColumn& column) {
-  std::string condition = column.expression + " IS NOT NULL";
-  for (const std::string& other : column.above_ordinary) condition += fmt::format(" AND NOT ({})", other);
-  for (const std::string& other : column.below_ordinary) condition += fmt::format(" AND NOT ({})", other);
-  return condition;
-}
-
-std::vector<std::string> range_alternatives(const OrderedColumn& column, const WatermarkRange& range) {
-  std::vector<std::string> alternatives = column.above_ordinary;
-  alternatives.push_back(column.expression + " IS NULL");
-  if (range.high) {
-    std::string ordinary = fmt::format("{} <= {}", column.expression, column.literal(*range.high));
-    if (range.floor) {
-      ordinary += fmt::format(" AND {} {} {}", column.expression,
-                              range.floor->exclusive ? ">" : ">=", column.literal(range.floor->value));
-    }
-    alternatives.push_back(std::move(ordinary));
-  } else if (!range.floor) {
-    alternatives.insert(alternatives.end(), column.below_ordinary.begin(), column.below_ordinary.end());
-  }
-  return alternatives;
-}
-
-std::string range_condition(const OrderedColumn& column, const WatermarkRange& range) {
-  return fmt::format("({})", join(range_alternatives(column, range), " OR "));
-}
-
-std::string zone_expression(const OrderedColumn& column, const WatermarkRange& range) {
-  std::string cases =
-      fmt::format("WHEN {} IS NULL THEN {}", column.expression, static_cast<int>(Zone::unstamped));
-  if (range.next_floor) {
-    for (const std::string& above : column.above_ordinary) {
-      cases += fmt::format(" WHEN {} THEN {}", above, static_cast<int>(Zone::recent));
-    }
-    cases += fmt::format(" WHEN {} < {} THEN {}", column.expression, column.literal(*range.next_floor),
-                         static_cast<int>(Zone::settled));
-  }
-  return fmt::format("CASE {} ELSE {} END", cases, static_cast<int>(Zone::recent));
 }
 
 }  // namespace inlet::sql

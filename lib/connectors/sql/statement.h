@@ -1,21 +1,22 @@
 #pragma once
 
-#include <functional>
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
-#include "task/watermark.h"
-
-// The SQL text that every database's source builds alike.
+// Names, values and users' statements in SQL text.
 namespace inlet::sql {
 
-/// How one database spells things, beyond 'strings', "names" and the two kinds of comment.
-struct Dialect {
+/// The tokens of one database, beyond 'strings', "names" and the two kinds of comment.
+struct Syntax {
   /// $tag$strings$tag$ and E'strings with \' escapes'.
   bool postgres_strings = false;
   /// [names] and `names`.
   bool bracket_names = false;
+  /// ]] inside [names].
+  bool doubled_brackets = false;
   bool nested_comments = false;
   /// `names`, # comments, a space after --, and /*! code */.
   bool mysql_tokens = false;
@@ -23,35 +24,30 @@ struct Dialect {
   bool backslash_strings = false;
 };
 
-/// "name", or `name`. Throws a config error if it holds a NUL, which would cut a statement short.
+constexpr Syntax postgres_syntax = {.postgres_strings = true, .nested_comments = true};
+constexpr Syntax sqlite_syntax = {.bracket_names = true};
+constexpr Syntax sqlserver_syntax = {
+    .bracket_names = true, .doubled_brackets = true, .nested_comments = true};
+constexpr Syntax mysql_syntax(bool has_backslash_escapes) {
+  return {.mysql_tokens = true, .backslash_strings = has_backslash_escapes};
+}
+
+/// Throws a config error if the text holds a NUL, which would cut a statement short.
+void refuse_nul(std::string_view text);
+/// "name", or `name`. Throws as refuse_nul does.
 std::string quote_name(std::string_view name, char mark = '"');
 
-/// A user's query in parentheses, without its final semicolon. Throws a config error unless it is one
-/// statement.
-std::string as_subquery(std::string_view query, const Dialect& dialect);
+/// A bound value. Text is never empty.
+using Value = std::variant<int64_t, std::string>;
+/// For a client that binds none: puts each value in place of a `?` that is outside quotes.
+std::string with_values(const std::string& statement, const std::vector<Value>& values, const Syntax& syntax,
+                        std::string (*quote_text)(std::string_view));
 
+/// A user's query without its final semicolon. Throws a config error unless it is one statement.
+std::string bare_query(std::string_view query, const Syntax& syntax);
+/// The same in parentheses.
+std::string as_subquery(std::string_view query, const Syntax& syntax);
 /// A script's statements, without their semicolons and the comments around them.
-std::vector<std::string> split_statements(std::string_view script, const Dialect& dialect);
-
-/// A watermark column, as a statement sees it.
-struct OrderedColumn {
-  std::string expression;
-  /// The SQL for a value. Throws a config error for text that is not one.
-  std::function<std::string(const std::string&)> literal;
-  /// Conditions for the values that mark no progress and are in every range.
-  std::vector<std::string> above_ordinary = {};
-  /// The same for those that sort below all others, which only a range with no floor has.
-  std::vector<std::string> below_ordinary = {};
-};
-
-/// The condition for values that are neither above nor below the ordinary, nor NULL.
-std::string ordinary_condition(const OrderedColumn& column);
-/// Conditions, each of which an index can serve, for the rows of a range. With a floor, no row meets two.
-/// With a high, the last is the one for ordinary values.
-std::vector<std::string> range_alternatives(const OrderedColumn& column, const WatermarkRange& range);
-/// Them all as one.
-std::string range_condition(const OrderedColumn& column, const WatermarkRange& range);
-/// An integer expression for a row's Zone.
-std::string zone_expression(const OrderedColumn& column, const WatermarkRange& range);
+std::vector<std::string> split_statements(std::string_view script, const Syntax& syntax);
 
 }  // namespace inlet::sql

@@ -143,7 +143,7 @@ SqliteDialect::SqliteDialect(sql::SinkSession& session)
     : SinkDialect({.transactional_ddl = true,
                    .has_one_writer = true,
                    .chunk_length = 1 << 16,
-                   .syntax = sql::Dialect{.bracket_names = true}}),
+                   .syntax = sql::sqlite_syntax}),
       session_(session) {}
 
 TableColumn SqliteDialect::column_for(const Field& field, bool /*is_key*/) const {

@@ -14,8 +14,6 @@
 namespace inlet::sqlite {
 namespace {
 
-constexpr sql::Dialect dialect = {.bracket_names = true};
-
 std::string canonical_path(const Endpoint& endpoint) {
   OptionReader options(endpoint.options);
   // One thread reads a file, so these have no effect.
@@ -86,8 +84,9 @@ std::vector<TableName> File::fetch_tables() {
 Relation::Relation(File& file, const Endpoint& endpoint) : database_(file.database) {
   const std::string stem = stem_of(file.path);
   if (!endpoint.query.empty()) {
-    select_ = sql::as_subquery(endpoint.query, dialect);
-    if (sqlite3_bind_parameter_count(database_.prepare("SELECT * FROM " + select_).handle()) > 0) {
+    select_ = sql::bare_query(endpoint.query, sql::sqlite_syntax);
+    if (sqlite3_bind_parameter_count(database_.prepare(fmt::format("SELECT * FROM ({})", select_)).handle()) >
+        0) {
       throw Error(ErrorKind::config, "the query has a parameter", "write the value in its place");
     }
   } else if (endpoint.table.empty()) {
@@ -100,7 +99,7 @@ Relation::Relation(File& file, const Endpoint& endpoint) : database_(file.databa
         table_name(endpoint), endpoint.table);
     if (!found.step()) throw sql::missing_table({"", endpoint.table}, stem, file.fetch_tables());
     table_ = found.text(0);
-    select_ = fmt::format("(SELECT * FROM main.{})", sql::quote_name(table_));
+    select_ = fmt::format("SELECT * FROM main.{}", sql::quote_name(table_));
   }
   identity_ =
       sql::identity_of("sqlite", stem, {"", table_.empty() ? endpoint.table : table_}, endpoint.query);
@@ -110,7 +109,7 @@ Relation::Relation(File& file, const Endpoint& endpoint) : database_(file.databa
 std::vector<DeclaredColumn> Relation::fetch_columns() const {
   // Preparing a statement does not notice that the schema has changed; running one does.
   database_.run("SELECT 1 FROM sqlite_master LIMIT 1");
-  const Statement statement = database_.prepare(std::string_view(select_).substr(1, select_.size() - 2));
+  const Statement statement = database_.prepare(select_);
   std::vector<DeclaredColumn> columns;
   for (int i = 0; i < sqlite3_column_count(statement.handle()); ++i) {
     const char* type = sqlite3_column_decltype(statement.handle(), i);
@@ -131,7 +130,7 @@ std::vector<std::string> Relation::fetch_key() const {
 std::string Relation::with_rows(size_t count) const {
   std::vector<std::string> names;
   for (size_t i = 1; i <= count; ++i) names.push_back(fmt::format("c{}", i));
-  return fmt::format("WITH inlet_rows({}) AS NOT MATERIALIZED {}", join(names, ", "), select_);
+  return fmt::format("WITH inlet_rows({}) AS NOT MATERIALIZED ({})", join(names, ", "), select_);
 }
 
 }  // namespace inlet::sqlite

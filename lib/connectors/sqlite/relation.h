@@ -57,7 +57,6 @@ class Relation {
   Database& database_;
   /// Empty for a query.
   std::string table_;
-  /// In parentheses.
   std::string select_;
   SourceIdentity identity_;
 };

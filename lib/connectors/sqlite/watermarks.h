@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "connectors/sql/statement.h"
+#include "connectors/sql/ordered_column.h"
 #include "connectors/sqlite/relation.h"
 #include "connectors/sqlite/values.h"
 #include "task/watermark.h"

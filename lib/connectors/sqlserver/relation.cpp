@@ -90,9 +90,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
     relation.object = require_object(session.connection(), name, session.cancel());
     name = relation.object->name;
   } else {
-    const std::string enclosed =
-        sql::as_subquery(endpoint.query, {.bracket_names = true, .nested_comments = true});
-    relation.query = enclosed.substr(1, enclosed.size() - 2);
+    relation.query = sql::bare_query(endpoint.query, sql::sqlserver_syntax);
   }
   const Connection::Server& server = session.connection().server(session.cancel());
   relation.identity = sql::identity_of("sqlserver", server.database, name, endpoint.query);

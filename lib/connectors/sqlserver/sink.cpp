@@ -13,31 +13,6 @@ namespace inlet {
 namespace sqlserver {
 namespace {
 
-/// Puts each value in place of a `?` that is outside quotes and brackets.
-std::string with_constants(const std::string& statement, const std::vector<sql::Value>& values) {
-  std::string text;
-  char closer = '\0';
-  size_t used = 0;
-  for (size_t at = 0; at < statement.size(); ++at) {
-    const char c = statement[at];
-    if (c == '?' && closer == '\0' && used < values.size()) {
-      const sql::Value& value = values[used++];
-      const auto* number = std::get_if<int64_t>(&value);
-      text += number != nullptr ? std::to_string(*number) : quote_text(std::get<std::string>(value));
-      continue;
-    }
-    text += c;
-    if (closer == '\0') {
-      closer = c == '[' ? ']' : c == '\'' ? c : '\0';
-    } else if (c == closer && statement[at + 1] == closer) {
-      text += statement[++at];
-    } else if (c == closer) {
-      closer = '\0';
-    }
-  }
-  return text;
-}
-
 class SinkSession : public sql::SinkSession {
  public:
   SinkSession(sql::Account account, bool wants_bulk_copy, const CancelToken& cancel)
@@ -94,7 +69,7 @@ class SinkSession : public sql::SinkSession {
   }
 
   std::vector<sql::Row> query(const std::string& statement, const std::vector<sql::Value>& values) override {
-    return connection_->run(with_constants(statement, values), cancel_);
+    return connection_->run(sql::with_values(statement, values, sql::sqlserver_syntax, quote_text), cancel_);
   }
 
   std::unique_ptr<sql::TableLoader> load(const TableName& table,

@@ -4,13 +4,13 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/odbc/wide.h"
+#include "connectors/sql/statement.h"
 #include "connectors/sqlserver/transport.h"
 
 namespace inlet::sqlserver {
 
 std::string quote_name(std::string_view name) {
-  if (name.find('\0') != npos)
-    throw Error(ErrorKind::config, fmt::format("{} holds a NUL character", quote(name)), "remove it");
+  sql::refuse_nul(name);
   return '[' + replace_all(name, "]", "]]") + ']';
 }
 

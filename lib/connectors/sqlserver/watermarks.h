@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "connectors/sql/statement.h"
+#include "connectors/sql/ordered_column.h"
 #include "connectors/sqlserver/relation.h"
 
 namespace inlet::sqlserver {

@@ -6,23 +6,32 @@
 
 using namespace inlet;
 
-namespace {
-constexpr sql::Dialect dollars = {.postgres_strings = true, .nested_comments = true};
-constexpr sql::Dialect brackets = {.bracket_names = true};
-}  // namespace
-
 TEST_CASE("a query loses only what follows its last token") {
-  CHECK(sql::as_subquery("select 1 ; -- done\n;", dollars) == "(select 1)");
-  CHECK(sql::as_subquery("select -- a;\n';--' /* ; /* ; */ ; */", dollars) == "(select -- a;\n';--')");
-  CHECK(sql::as_subquery(R"(select a$b$, $x$;$$;$x$, e'\';', ";";)", dollars) ==
+  CHECK(sql::as_subquery("select 1 ; -- done\n;", sql::postgres_syntax) == "(select 1)");
+  CHECK(sql::as_subquery("select -- a;\n';--' /* ; /* ; */ ; */", sql::postgres_syntax) ==
+        "(select -- a;\n';--')");
+  CHECK(sql::as_subquery(R"(select a$b$, $x$;$$;$x$, e'\';', ";";)", sql::postgres_syntax) ==
         R"((select a$b$, $x$;$$;$x$, e'\';', ";"))");
-  CHECK(sql::as_subquery("select [;], `'` /* /* */;", brackets) == "(select [;], `'`)");
+  CHECK(sql::as_subquery("select [;], `'` /* /* */;", sql::sqlite_syntax) == "(select [;], `'`)");
+}
+
+TEST_CASE("a doubled bracket is part of a name of SQL Server's") {
+  CHECK(sql::bare_query("select [a]]'b], [c]];]]];", sql::sqlserver_syntax) == "select [a]]'b], [c]];]]]");
+  CHECK(test::error_of([] { sql::bare_query("select [a]]", sql::sqlserver_syntax); }).kind() ==
+        ErrorKind::config);
+}
+
+TEST_CASE("values take the place of marks outside quotes") {
+  const auto quote_text = [](std::string_view text) { return fmt::format("<{}>", text); };
+  CHECK(sql::with_values("[a]]?] '?''?' ?, ? ?", {int64_t{-1}, "?"}, sql::sqlserver_syntax, quote_text) ==
+        "[a]]?] '?''?' -1, <?> ?");
+  CHECK(sql::with_values("`a``?'` = ?", {"b"}, sql::mysql_syntax(true), quote_text) == "`a``?'` = <b>");
 }
 
 TEST_CASE("a query must be one whole statement") {
   for (const char* query :
        {"", "-- nothing", "select 1; select 2", "select 'a", "select /* 1", "select $$"}) {
-    CHECK(test::error_of([&] { sql::as_subquery(query, dollars); }).kind() == ErrorKind::config);
+    CHECK(test::error_of([&] { sql::as_subquery(query, sql::postgres_syntax); }).kind() == ErrorKind::config);
   }
 }
 

@@ -1,7 +1,7 @@
+#include "connectors/sql/destination.h"
+
 #include "base/error.h"
 #include "base/text.h"
-#include "connectors/sql/destination.h"
-#include "connectors/sql/statement.h"
 
 namespace inlet::sql {
 
