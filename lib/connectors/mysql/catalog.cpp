@@ -133,9 +133,7 @@ std::vector<TableName> fetch_table_names(Session& session, const std::string& sc
 }
 
 Relation fetch_relation(Session& session, const Endpoint& endpoint) {
-  if (endpoint.query.empty() && endpoint.table.empty()) {
-    throw Error(ErrorKind::config, "the MySQL source names no table", "give --table or --query");
-  }
+  if (endpoint.query.empty() && endpoint.table.empty()) throw sql::unnamed_table("MySQL");
   Connection& connection = session.connection();
   const Connection::Server server = connection.server();
   Relation relation;

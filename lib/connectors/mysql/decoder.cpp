@@ -274,13 +274,10 @@ void RowDecoder::reject(std::string_view packet, size_t column) const {
   }
   const Field& field = layout_.schema[column];
   const bool is_string = field.type.id == TypeId::string;
-  findings_.reject({.where = row.label(layout_.key),
-                    .column = field.name,
-                    .reason = fmt::format("{} is not {}", quote(row.values[column].value_or("")),
-                                          is_string ? "UTF-8" : "a " + to_string(field.type)),
-                    .hint = fmt::format("select CAST({} AS {}) in a query", enclose(field.name, '`'),
-                                        is_string ? "BINARY" : "CHAR"),
-                    .raw = row.json()});
+  const std::string hint = fmt::format("select CAST({} AS {}) in a query", enclose(field.name, '`'),
+                                       is_string ? "BINARY" : "CHAR");
+  findings_.reject(row.bad_row(layout_.key, column,
+                               is_string ? "is not UTF-8" : "is not a " + to_string(field.type), hint));
 }
 
 }  // namespace inlet::mysql

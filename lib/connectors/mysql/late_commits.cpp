@@ -88,20 +88,18 @@ std::optional<sql::Horizon> look(Session& session, bool is_time, int64_t now, co
 }  // namespace
 
 std::optional<sql::Horizon> fetch_horizon(Session& session, bool is_time, const LoadContext& context) {
-  const auto warn = [&](std::string_view reason) {
-    context.findings.warn(
-        fmt::format("late commits cannot be ruled out: {}; cover them with --lookback", reason));
-  };
   const Result server = session.read(
       "SELECT FLOOR(UNIX_TIMESTAMP(NOW(6)) * 1000000), CONCAT(@@read_only) IN ('1', 'ON')", context.cancel);
   const int64_t now = server.integer(0, 0);
-  if (server.integer(0, 1) != 0) warn("a replica does not show its primary's open transactions");
+  if (server.integer(0, 1) != 0)
+    sql::warn_of_late_commits("a replica does not show its primary's open transactions", context.findings);
   try {
     return look(session, is_time, now, context.cancel);
   } catch (const Error& error) {
     if (error.code() != code::needs_privilege) throw;
   }
-  warn("the user lacks the PROCESS privilege, and so cannot see open transactions");
+  sql::warn_of_late_commits("the user lacks the PROCESS privilege, and so cannot see open transactions",
+                            context.findings);
   return sql::Horizon{now, 0};
 }
 

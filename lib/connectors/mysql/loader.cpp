@@ -152,14 +152,9 @@ void refuse_warnings(Connection& connection, const CancelToken& cancel) {
   }
 }
 
-std::unique_ptr<sql::TableLoader> make_loader(Connection& connection, const std::string& table,
-                                              const std::vector<sql::TableColumn>& columns,
+std::unique_ptr<sql::TableLoader> make_loader(Connection& connection, const std::string& insert_into,
                                               const CancelToken& cancel) {
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const sql::TableColumn& column : columns) names.push_back(quote_name(column.field.name));
-  return std::make_unique<Inserter>(
-      connection, fmt::format("INSERT INTO {} ({}) VALUES ", table, join(names, ", ")), cancel);
+  return std::make_unique<Inserter>(connection, insert_into + " VALUES ", cancel);
 }
 
 }  // namespace inlet::mysql

@@ -14,8 +14,7 @@ void refuse_warnings(Connection& connection, const CancelToken& cancel);
 
 /// Loads by long INSERT statements, writing each while the server stores the one before. Unlike LOAD DATA
 /// LOCAL, these need no setting of the server's, and stay strict. The connection and the token outlive it.
-std::unique_ptr<sql::TableLoader> make_loader(Connection& connection, const std::string& table,
-                                              const std::vector<sql::TableColumn>& columns,
+std::unique_ptr<sql::TableLoader> make_loader(Connection& connection, const std::string& insert_into,
                                               const CancelToken& cancel);
 
 }  // namespace inlet::mysql

@@ -76,7 +76,7 @@ class SinkSession : public sql::SinkSession {
 
   std::unique_ptr<sql::TableLoader> load(const TableName& table,
                                          const std::vector<sql::TableColumn>& columns) override {
-    return make_loader(connection_, dialect_->qualified(table), columns, cancel_);
+    return make_loader(connection_, dialect_->insert_into(table, dialect_->name_list(columns)), cancel_);
   }
 
   void begin() override { connection_.run("START TRANSACTION", cancel_); }

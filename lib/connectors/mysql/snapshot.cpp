@@ -1,7 +1,5 @@
 #include "connectors/mysql/snapshot.h"
 
-#include "base/parallel.h"
-
 namespace inlet::mysql {
 namespace {
 
@@ -13,15 +11,6 @@ std::string begin_statements(const std::string& table) {
 }
 
 }  // namespace
-
-std::vector<sql::Lease<Connection>> connect_many(const Session& session, size_t count) {
-  const CancelToken patience(&session.cancel(), Session::spare_seconds_max);
-  std::vector<sql::Lease<Connection>> connections(count);
-  run_in_parallel(count, [&](size_t i) { connections[i] = session.spare(patience); });
-  session.cancel().check();
-  std::erase(connections, nullptr);
-  return connections;
-}
 
 void begin_snapshot(Connection& connection, const std::string& table, const CancelToken& cancel) {
   connection.run(begin_statements(table), cancel);
@@ -44,7 +33,7 @@ std::vector<Result> begin_together(Connection& guard, const std::vector<sql::Lea
 }
 
 std::vector<sql::Lease<Connection>> share_snapshot(Session& session, const std::string& table, size_t count) {
-  std::vector<sql::Lease<Connection>> readers = connect_many(session, count);
+  std::vector<sql::Lease<Connection>> readers = session.spares(count);
   if (readers.size() < 2) return {};
   sql::Lease<Connection> guard = session.take();
   try {

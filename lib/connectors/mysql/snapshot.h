@@ -10,9 +10,6 @@ namespace inlet::mysql {
 /// Starts a transaction that sees an InnoDB table as it is now, and keeps its definition as it is.
 void begin_snapshot(Connection& connection, const std::string& table, const CancelToken& cancel);
 
-/// As many of `count` more connections as the server allows.
-std::vector<sql::Lease<Connection>> connect_many(const Session& session, size_t count);
-
 /// The server cannot hand a snapshot on, so `guard` keeps the table's writers out for the moment in which
 /// each reader begins its own, and runs `query` meanwhile if there is one. Throws if it may not, or if
 /// writers do not make way at once; none of the connections is then of further use.

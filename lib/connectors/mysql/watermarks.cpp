@@ -81,7 +81,7 @@ class ServerWatermarks : public Watermarks {
   int compare(const std::string& a, const std::string& b) override {
     if (order_ == Order::text) return a == b ? 0 : fetch_comparison(a, b);
     if (order_ == Order::number) return sql::compare_numbers(column_.sent.name, a, b);
-    return static_cast<int>(std::clamp<int64_t>(time_of(column_.sent, a) - time_of(column_.sent, b), -1, 1));
+    return sql::compare_values(time_of(column_.sent, a), time_of(column_.sent, b));
   }
 
  private:
@@ -100,11 +100,8 @@ class ServerWatermarks : public Watermarks {
     // ZEROFILL pads a number's text.
     while (order_ == Order::number && text.size() > 1 && text[0] == '0' && is_digit(text[1]))
       text.erase(0, 1);
-    if (is_utf8(text)) return text;
-    throw Error(ErrorKind::data,
-                fmt::format("watermark column {} holds {}, which is not UTF-8", quote(column_.sent.name),
-                            quote(text)),
-                "correct the row");
+    sql::require_utf8_watermark(column_.sent.name, text);
+    return text;
   }
 
   std::string settled_time(const std::string& high, const sql::Horizon& horizon) const {

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/parse.h"
-#include "connectors/sql/naming.h"
 #include "connectors/sql/watermark_values.h"
 
 namespace inlet::odbc {

@@ -82,12 +82,9 @@ void Reader::reject(uint32_t row, size_t column) const {
   const Schema& schema = relation_.schema();
   sql::RowText text{names_of(schema), {}};
   for (size_t i = 0; i < schema.size(); ++i) text.values.push_back(cursor_->columns()[i].text(row));
-  findings_.reject({.where = text.label(relation_.key()),
-                    .column = schema[column].name,
-                    .reason = fmt::format("{} does not fit type {}", quote(*text.values[column]),
-                                          to_string(schema[column].type)),
-                    .hint = "correct the value, or CAST the column in a query",
-                    .raw = text.json()});
+  findings_.reject(text.bad_row(relation_.key(), column,
+                                "does not fit type " + to_string(schema[column].type),
+                                "correct the value, or CAST the column in a query"));
 }
 
 }  // namespace inlet::odbc

@@ -26,7 +26,7 @@ Relation::Relation(Connection& connection, const Endpoint& endpoint)
     query_ = sql::bare_query(endpoint.query, connection.driver().traits.syntax);
     from_ = fmt::format("({}) inlet_rows", query_);
   } else if (endpoint.table.empty()) {
-    throw Error(ErrorKind::config, "the ODBC source names no table", "give --table or --query");
+    throw sql::unnamed_table("ODBC");
   } else {
     TableName wanted = catalog_.without_database({endpoint.schema, endpoint.table});
     if (wanted.schema.empty()) wanted.schema = catalog_.fetch_default_schema();

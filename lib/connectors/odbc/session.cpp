@@ -59,14 +59,10 @@ std::vector<sql::Row> SinkSession::query(const std::string& statement,
 
 std::unique_ptr<sql::TableLoader> SinkSession::load(const TableName& table,
                                                     const std::vector<sql::TableColumn>& columns) {
-  std::string names;
-  std::string markers;
-  for (const sql::TableColumn& column : columns) {
-    names += (names.empty() ? "" : ", ") + dialect().quote(column.field.name);
-    markers += markers.empty() ? "?" : ", ?";
-  }
-  return open_loader(connection_, fmt::format("{} VALUES ({})", dialect().insert_into(table, names), markers),
-                     columns);
+  const std::string insert =
+      fmt::format("{} VALUES ({})", dialect().insert_into(table, dialect().name_list(columns)),
+                  join(std::vector<std::string>(columns.size(), "?"), ", "));
+  return open_loader(connection_, insert, columns);
 }
 
 void SinkSession::end_transaction() {

@@ -3,6 +3,7 @@
 #include "connectors/odbc/connector.h"
 #include "connectors/odbc/order.h"
 #include "connectors/odbc/reader.h"
+#include "connectors/sql/naming.h"
 #include "connectors/sql/source_session.h"
 
 namespace inlet {
@@ -54,9 +55,7 @@ class OdbcSource : public Source {
   }
 
   std::vector<std::string> fetch_key() override {
-    std::vector<std::string> names;
-    for (const size_t column : relation_->key()) names.push_back(relation_->schema()[column].name);
-    return names;
+    return sql::names_at(relation_->schema(), relation_->key());
   }
 
   std::unique_ptr<Watermarks> watermarks(const std::string& column) override {

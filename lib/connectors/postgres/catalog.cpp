@@ -112,7 +112,7 @@ Relation fetch_relation(Session& session, const Endpoint& endpoint) {
   if (!endpoint.query.empty()) {
     relation.sql = sql::as_subquery(endpoint.query, sql::postgres_syntax);
   } else if (endpoint.table.empty()) {
-    throw Error(ErrorKind::config, "the PostgreSQL source names no table", "give --table or --query");
+    throw sql::unnamed_table("PostgreSQL");
   } else {
     relation = look_up(session, name);
   }

@@ -102,15 +102,11 @@ sql::RowText CopyDecoder::row_text(size_t row) const {
 }
 
 void CopyDecoder::reject(size_t column, const Mishap& mishap) const {
-  const sql::RowText row = row_text(mishap.row);
   const std::string name = enclose(layout_.names[column], '"');
-  findings_.reject({.where = row.label(layout_.key),
-                    .column = layout_.names[column],
-                    .reason = fmt::format("{} {}", quote(*row.values[column]), fault_of(mishap.kind)),
-                    .hint = mishap.kind == Mishap::Kind::invalid_text
-                                ? fmt::format("select textsend({}) in a query to load its bytes", name)
-                                : fmt::format("select {}::text in a query", name),
-                    .raw = row.json()});
+  const std::string hint = mishap.kind == Mishap::Kind::invalid_text
+                               ? fmt::format("select textsend({}) in a query to load its bytes", name)
+                               : fmt::format("select {}::text in a query", name);
+  findings_.reject(row_text(mishap.row).bad_row(layout_.key, column, fault_of(mishap.kind), hint));
 }
 
 }  // namespace inlet::postgres

@@ -147,9 +147,7 @@ std::optional<sql::Horizon> LateCommits::judge(Session& session, std::span<const
 }
 
 void LateCommits::warn_of_blind_spots(bool is_standby, bool caches_values, Findings& findings) const {
-  const auto warn = [&](std::string_view reason) {
-    findings.warn(fmt::format("late commits cannot be ruled out: {}; cover them with --lookback", reason));
-  };
+  const auto warn = [&](std::string_view reason) { sql::warn_of_late_commits(reason, findings); };
   if (is_standby) warn("a standby does not show its primary's open transactions");
   if (relation_.kind == 'f') warn("a foreign table's writers are on another server");
   if (relation_.kind == 'm') warn("a materialized view lacks what was uncommitted at its last refresh");

@@ -16,12 +16,10 @@ class CopyLoader : public sql::TableLoader {
   CopyLoader(Connection& connection, const TableName& table, const std::vector<TableColumn>& columns,
              const CancelToken& cancel)
       : connection_(connection), cancel_(cancel), encoder_(columns) {
-    std::vector<std::string> names;
-    names.reserve(columns.size());
-    for (const TableColumn& column : columns) names.push_back(sink_dialect().quote(column.field.name));
-    connection_.start_copy(fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", sink_dialect().qualified(table),
-                                       join(names, ", "), encoder_.is_binary() ? "binary" : "text"),
-                           cancel_);
+    connection_.start_copy(
+        fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", sink_dialect().qualified(table),
+                    sink_dialect().name_list(columns), encoder_.is_binary() ? "binary" : "text"),
+        cancel_);
     data_.append(encoder_.header());
   }
 

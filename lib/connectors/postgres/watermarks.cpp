@@ -105,7 +105,7 @@ class ServerWatermarks : public Watermarks {
   int compare(const std::string& a, const std::string& b) override {
     if (order_ == Order::text) return a == b ? 0 : fetch_comparison(a, b);
     if (order_ != Order::time) return sql::compare_numbers(column_.name, a, b);
-    return static_cast<int>(std::clamp<int64_t>(time_of(column_, a) - time_of(column_, b), -1, 1));
+    return sql::compare_values(time_of(column_, a), time_of(column_, b));
   }
 
  private:
@@ -122,11 +122,8 @@ class ServerWatermarks : public Watermarks {
     if (result.rows() == 0 || result.is_null(0, 0)) return std::nullopt;
     std::string text = result.text(0, 0);
     if (order_ == Order::time) return sql::format_time(column_.type.type.id, time_of(column_, text));
-    if (is_utf8(text)) return text;
-    throw Error(
-        ErrorKind::data,
-        fmt::format("watermark column {} holds {}, which is not UTF-8", quote(column_.name), quote(text)),
-        "correct the row");
+    sql::require_utf8_watermark(column_.name, text);
+    return text;
   }
 
   std::string settled_time(const std::string& high, const sql::Horizon& horizon) const {

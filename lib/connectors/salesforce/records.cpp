@@ -101,12 +101,10 @@ class RecordReader : public BatchReader {
     for (const std::string& value : record_)
       text.values.push_back(value.empty() ? std::nullopt : std::optional(value));
     const std::optional<size_t> id = find_field(schema_, "Id");
-    context_.findings.reject({.where = text.label(id ? std::vector{*id} : std::vector<size_t>()),
-                              .column = schema_[column].name,
-                              .reason = fmt::format("{} does not fit type {}", quote(record_[column]),
-                                                    to_string(schema_[column].type)),
-                              .hint = "correct the value in Salesforce, or leave the field out with a query",
-                              .raw = text.json()});
+    context_.findings.reject(
+        text.bad_row(id ? std::vector{*id} : std::vector<size_t>(), column,
+                     "does not fit type " + to_string(schema_[column].type),
+                     "correct the value in Salesforce, or leave the field out with a query"));
   }
 
   std::unique_ptr<Records> records_;

@@ -39,9 +39,7 @@ WatermarkProbe Stamps::probe(const std::optional<std::string>& after, uint64_t /
 }
 
 int Stamps::compare(const std::string& a, const std::string& b) {
-  const int64_t first = parse_stamp(field_, a);
-  const int64_t second = parse_stamp(field_, b);
-  return first < second ? -1 : first > second ? 1 : 0;
+  return sql::compare_values(parse_stamp(field_, a), parse_stamp(field_, b));
 }
 
 /// The log of deletes says when the last record that has left the recycle bin was deleted. Had a load seen

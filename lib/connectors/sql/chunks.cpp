@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "columns/cast.h"
+#include "connectors/sql/layout.h"
 
 namespace inlet::sql {
 namespace {
@@ -56,8 +57,8 @@ ChunkWriter::ChunkWriter(SinkSession& session, const TableDescription& ledger, s
     : table_key_(std::move(table_key)),
       task_key_(std::move(task_key)),
       chunk_length_(session.dialect().traits.chunk_length & ~1U),
+      stored_(fields_of(ledger.columns)),
       rows_(Schema{{"", {}}, {"", {}}, {"", {}}, {"", TypeId::int32}, {"", {}}}) {
-  for (const TableColumn& column : ledger.columns) stored_.push_back(column.field);
   if (stored_.size() != rows_.columns.size()) {
     throw Error(ErrorKind::destination, "the columns of _inlet_positions have been changed",
                 "put them back as inlet-databases(7) describes them");

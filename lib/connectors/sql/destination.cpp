@@ -13,6 +13,12 @@ std::string SinkDialect::qualified(const TableName& name) const {
   return name.schema.empty() ? quote(name.table) : quote(name.schema) + '.' + quote(name.table);
 }
 
+std::string SinkDialect::name_list(const std::vector<TableColumn>& columns) const {
+  std::string list;
+  for (const TableColumn& column : columns) list += (list.empty() ? "" : ", ") + quote(column.field.name);
+  return list;
+}
+
 std::string SinkDialect::parameter(size_t /*number*/) const { return "?"; }
 
 std::optional<TableName> SinkDialect::temporary_name(const std::string& /*table*/) const {

@@ -124,6 +124,8 @@ class SinkDialect {
   virtual std::string quote(std::string_view name) const;
   /// The quoted name, after the quoted schema if there is one.
   std::string qualified(const TableName& name) const;
+  /// Their quoted names, parted by commas.
+  std::string name_list(const std::vector<TableColumn>& columns) const;
   /// `?`. They count from 1, and each is used once, in order.
   virtual std::string parameter(size_t number) const;
   /// Where a temporary table of this name goes. By default nowhere, and the sink stages in ordinary tables.

@@ -309,9 +309,7 @@ class Load : public Transaction {
   }
 
   void copy_staged_rows() {
-    std::vector<std::string> names = names_of(schema_);
-    for (std::string& name : names) name = dialect().quote(name);
-    const std::string columns = join(names, ", ");
+    const std::string columns = dialect().name_list(layout_.loaded);
     execute(fmt::format("{} SELECT {} FROM {}", dialect().insert_into(target_, columns), columns,
                         dialect().qualified(staging_[0].name)));
   }

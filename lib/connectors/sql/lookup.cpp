@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "columns/format.h"
+#include "connectors/sql/layout.h"
 
 namespace inlet::sql {
 namespace {
@@ -42,8 +43,7 @@ std::string key_condition(const std::string& column, const Type& stored, const C
 }  // namespace
 
 std::string lookup_query(const SinkDialect& dialect, const TableDescription& table, const Lookup& lookup) {
-  Schema stored;
-  for (const TableColumn& column : table.columns) stored.push_back(column.field);
+  const Schema stored = fields_of(table.columns);
   const auto field_named = [&](const std::string& name) -> const Field& {
     return stored[require_field(stored, name, "destination's column")];
   };

@@ -40,6 +40,10 @@ std::vector<std::string> names_at(const Schema& schema, const std::vector<size_t
   return names;
 }
 
+Error unnamed_table(std::string_view product) {
+  return {ErrorKind::config, fmt::format("the {} source names no table", product), "give --table or --query"};
+}
+
 Error missing_table(const TableName& wanted, std::string_view database,
                     const std::vector<TableName>& tables) {
   std::vector<std::string> bare;
@@ -68,10 +72,13 @@ Error changing_columns(const SourceIdentity& source) {
       .as_retryable();
 }
 
-Error not_a_watermark(std::string_view text, std::string_view column, std::string_view expected) {
-  return {ErrorKind::config,
-          fmt::format("{} is not a value of watermark column {}", quote(text), quote(column)),
-          fmt::format("give {}", expected)};
+BadRow RowText::bad_row(const std::vector<size_t>& key, size_t column, std::string_view fault,
+                        std::string hint) const {
+  return {.where = label(key),
+          .column = names[column],
+          .reason = fmt::format("{} {}", quote(values[column].value_or("")), fault),
+          .hint = std::move(hint),
+          .raw = json()};
 }
 
 std::string RowText::label(const std::vector<size_t>& key) const {

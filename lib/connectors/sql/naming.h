@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "columns/findings.h"
 #include "task/source.h"
 
 // What identities and messages call the things in a database.
@@ -17,6 +18,8 @@ SourceIdentity identity_of(std::string_view scheme, std::string_view database, c
 
 std::vector<std::string> names_at(const Schema& schema, const std::vector<size_t>& columns);
 
+/// For a source that names neither a table nor a query.
+Error unnamed_table(std::string_view product);
 /// Suggests the nearest of `tables`.
 Error missing_table(const TableName& wanted, std::string_view database, const std::vector<TableName>& tables);
 
@@ -26,14 +29,14 @@ Error not_a_table(const TableName& name);
 /// For a source whose columns differ each time that it looks.
 Error changing_columns(const SourceIdentity& source);
 
-/// `expected` is such as "a date".
-Error not_a_watermark(std::string_view text, std::string_view column, std::string_view expected);
-
 /// A row as text, in which nothing is lost.
 struct RowText {
   std::vector<std::string> names;
   std::vector<std::optional<std::string>> values;
 
+  /// For a row whose value in `column` is at fault. `fault` completes "'value' ...".
+  BadRow bad_row(const std::vector<size_t>& key, size_t column, std::string_view fault,
+                 std::string hint) const;
   /// For BadRow::where: "row with id=7". With no key, the first few columns stand in.
   std::string label(const std::vector<size_t>& key) const;
   /// For BadRow::raw.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
+#include "base/parallel.h"
 #include "connectors/sql/scan_connections.h"
 
 namespace inlet::sql {
@@ -41,6 +43,16 @@ class SourceSession {
   /// How long to wait for a spare. A proxy that has no session left does not refuse, but keeps its client
   /// waiting.
   static constexpr double spare_seconds_max = 10;
+
+  /// As many of `count` more connections as the server allows.
+  std::vector<Lease<Connection>> spares(size_t count) const {
+    const CancelToken patience(&cancel_, spare_seconds_max);
+    std::vector<Lease<Connection>> connections(count);
+    run_in_parallel(count, [&](size_t i) { connections[i] = spare(patience); });
+    cancel_.check();
+    std::erase(connections, nullptr);
+    return connections;
+  }
 
   /// Ends the transactions of a scan that took the kept connection, and keeps one of its own instead.
   void end_scan(ScanConnections<Connection>& connections) {

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "connectors/sql/naming.h"
 
 namespace inlet::sql {
 namespace {
@@ -40,6 +39,19 @@ struct Number {
 
 }  // namespace
 
+Error not_a_watermark(std::string_view text, std::string_view column, std::string_view expected) {
+  return {ErrorKind::config,
+          fmt::format("{} is not a value of watermark column {}", quote(text), quote(column)),
+          fmt::format("give {}", expected)};
+}
+
+void require_utf8_watermark(std::string_view column, std::string_view text) {
+  if (is_utf8(text)) return;
+  throw Error(ErrorKind::data,
+              fmt::format("watermark column {} holds {}, which is not UTF-8", quote(column), quote(text)),
+              "correct the row");
+}
+
 int64_t parse_time(std::string_view column, TypeId type, const std::string& text) {
   ParsedTimestamp parsed;
   const bool is_instant = type == TypeId::timestamp;
@@ -65,6 +77,10 @@ void require_number(std::string_view column, const std::string& text) {
 
 int compare_numbers(std::string_view column, const std::string& a, const std::string& b) {
   return Number(column, a).compare(Number(column, b));
+}
+
+void warn_of_late_commits(std::string_view reason, Findings& findings) {
+  findings.warn(fmt::format("late commits cannot be ruled out: {}; cover them with --lookback", reason));
 }
 
 std::string settled_time(TypeId type, bool is_rounded, int64_t high, const Horizon& horizon) {

@@ -4,11 +4,24 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
+#include "columns/findings.h"
 #include "columns/type.h"
 
 // The numbers and times that watermarks are, as text. What takes a column's name throws a config error for
 // text that is not a value.
 namespace inlet::sql {
+
+/// `expected` is such as "a date".
+Error not_a_watermark(std::string_view text, std::string_view column, std::string_view expected);
+/// Throws a data error for a column's value that no position can hold.
+void require_utf8_watermark(std::string_view column, std::string_view text);
+
+/// As Watermarks::compare answers.
+template <class T>
+int compare_values(T a, T b) {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
 
 /// Microseconds since 1970, for a date or timestamp column.
 int64_t parse_time(std::string_view column, TypeId type, const std::string& text);
@@ -26,6 +39,9 @@ struct Horizon {
   /// How long the oldest has been open, or 0.
   int64_t age = 0;
 };
+
+/// For a source that cannot see every open transaction. `reason` says why not.
+void warn_of_late_commits(std::string_view reason, Findings& findings);
 
 /// WatermarkProbe::settled for a column stamped by the server's clock. `is_rounded` says that it keeps fewer
 /// digits than microseconds.

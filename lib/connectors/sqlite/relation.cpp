@@ -90,7 +90,7 @@ Relation::Relation(File& file, const Endpoint& endpoint) : database_(file.databa
       throw Error(ErrorKind::config, "the query has a parameter", "write the value in its place");
     }
   } else if (endpoint.table.empty()) {
-    throw Error(ErrorKind::config, "the SQLite source names no table", "give --table or --query");
+    throw sql::unnamed_table("SQLite");
   } else {
     // A file has no schemas, but may stand in for a database that has.
     Statement found = database_.prepare(

@@ -116,11 +116,9 @@ class SqliteSession : public sql::SinkSession {
 
   std::unique_ptr<sql::TableLoader> load(const TableName& table,
                                          const std::vector<TableColumn>& columns) override {
-    std::vector<std::string> names;
-    names.reserve(columns.size());
-    for (const TableColumn& column : columns) names.push_back(dialect_.quote(column.field.name));
-    const std::string insert = fmt::format("{} VALUES ({})", dialect_.insert_into(table, join(names, ", ")),
-                                           join(std::vector<std::string>(columns.size(), "?"), ", "));
+    const std::string insert =
+        fmt::format("{} VALUES ({})", dialect_.insert_into(table, dialect_.name_list(columns)),
+                    join(std::vector<std::string>(columns.size(), "?"), ", "));
     return std::make_unique<InsertLoader>(database_, insert, columns);
   }
 

@@ -64,12 +64,7 @@ class SqliteSource : public Source {
     return schema_;
   }
 
-  std::vector<std::string> fetch_key() override {
-    std::vector<std::string> names;
-    names.reserve(key_.size());
-    for (const size_t column : key_) names.push_back(schema_[column].name);
-    return names;
-  }
+  std::vector<std::string> fetch_key() override { return sql::names_at(schema_, key_); }
 
   std::unique_ptr<Watermarks> watermarks(const std::string& column) override { return order_of(column); }
 
@@ -206,12 +201,9 @@ class SqliteSource : public Source {
     }
     sql::RowText text{names_of(schema_), {}};
     for (size_t i = 0; i < schema_.size(); ++i) text.values.push_back(Value::of(row, i).to_text());
-    findings.reject({.where = text.label(key_),
-                     .column = schema_[column].name,
-                     .reason = fmt::format("{} does not fit type {}", quote(*text.values[column]),
-                                           to_string(schema_[column].type)),
-                     .hint = "correct the value, or load into a new table, whose column will be wide enough",
-                     .raw = text.json()});
+    findings.reject(
+        text.bad_row(key_, column, "does not fit type " + to_string(schema_[column].type),
+                     "correct the value, or load into a new table, whose column will be wide enough"));
   }
 
   std::unique_ptr<ColumnOrder> order_of(const std::string& column) const {

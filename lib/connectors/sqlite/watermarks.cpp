@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "columns/format.h"
-#include "connectors/sql/naming.h"
+#include "connectors/sql/watermark_values.h"
 
 namespace inlet::sqlite {
 namespace {
@@ -132,12 +132,7 @@ std::optional<std::string> ColumnOrder::first_value(Statement statement) const {
     if (field_.type.id == TypeId::date && value.integer % micros_per_day == 0) text.resize(10);
     return field_.type.id == TypeId::timestamp ? text + 'Z' : text;
   }
-  if (kind_ == Kind::text && !is_utf8(value.bytes)) {
-    throw Error(ErrorKind::data,
-                fmt::format("watermark column {} holds {}, which is not UTF-8", quote(field_.name),
-                            quote(value.bytes)),
-                "correct the row");
-  }
+  if (kind_ == Kind::text) sql::require_utf8_watermark(field_.name, value.bytes);
   // Beyond 2^53, a real's shortest digits would be read back as another number, an integer.
   const bool is_small = std::abs(value.real) < 1e15;
   Column typed(field_.type);

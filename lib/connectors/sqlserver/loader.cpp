@@ -54,12 +54,8 @@ class Loader final : public sql::TableLoader {
         columns_(std::move(columns)),
         copies_in_bulk_(copies_in_bulk),
         cancel_(cancel) {
-    std::vector<std::string> names;
-    for (const sql::TableColumn& column : columns_) {
-      names.push_back(quote_name(column.field.name));
-      types_.push_back(ColumnType::parse(column.type));
-    }
-    insert_ = dialect.insert_into(table_, join(names, ", "));
+    for (const sql::TableColumn& column : columns_) types_.push_back(ColumnType::parse(column.type));
+    insert_ = dialect.insert_into(table_, dialect.name_list(columns_));
   }
 
   void write(const Batch& batch) override {

@@ -69,12 +69,7 @@ const CatalogColumn& Description::column_named(const std::string& name) const {
   return columns[require_field(schema, name, "column")];
 }
 
-std::vector<std::string> Description::key_names() const {
-  std::vector<std::string> names;
-  names.reserve(key.size());
-  for (const size_t column : key) names.push_back(schema[column].name);
-  return names;
-}
+std::vector<std::string> Description::key_names() const { return sql::names_at(schema, key); }
 
 std::string Description::list(const std::function<std::string(const CatalogColumn&)>& value_of) const {
   std::vector<std::string> selected;
@@ -84,6 +79,7 @@ std::string Description::list(const std::function<std::string(const CatalogColum
 }
 
 Relation fetch_relation(Session& session, const Endpoint& endpoint) {
+  if (endpoint.query.empty() && endpoint.table.empty()) throw sql::unnamed_table("SQL Server");
   Relation relation;
   TableName name{endpoint.schema, endpoint.table};
   if (endpoint.query.empty()) {

@@ -17,16 +17,6 @@ constexpr size_t splits_per_worker = 8;
 /// How long new writers may be held up, while the lock is awaited and then held.
 constexpr double hold_seconds_max = 0.5;
 
-/// As many as the server allows.
-std::vector<sql::Lease<Connection>> borrow_spares(const Session& session, size_t count) {
-  const CancelToken patience(&session.cancel(), Session::spare_seconds_max);
-  std::vector<sql::Lease<Connection>> connections(count);
-  run_in_parallel(count, [&](size_t i) { connections[i] = session.spare(patience); });
-  session.cancel().check();
-  std::erase(connections, nullptr);
-  return connections;
-}
-
 /// SQL Server cannot hand a snapshot to another session. But those that start while no one can write to the
 /// table see the same rows of it.
 bool share_snapshot(Session& session, const std::string& table,
@@ -151,7 +141,7 @@ bool Scan::connect(const Division& division, size_t workers) {
   const bool is_asked = !session_.partitioning().column.empty();
   const size_t count = std::min(workers, division.conditions.size());
   if (takes_snapshots_ && !server.is_replica) {
-    std::vector<sql::Lease<Connection>> readers = borrow_spares(session_, count);
+    std::vector<sql::Lease<Connection>> readers = session_.spares(count);
     if (readers.size() > 1 && share_snapshot(session_, description_.from, readers)) {
       for (sql::Lease<Connection>& reader : readers) connections_.add(std::move(reader));
       return true;
@@ -160,8 +150,7 @@ bool Scan::connect(const Division& division, size_t workers) {
   // Where one statement would have no snapshot either, ranges of a key give up nothing.
   if (!is_asked && (server.allows_snapshots || server.reads_snapshots || !division.is_by_key)) return false;
   connections_.add(session_.take());
-  for (sql::Lease<Connection>& reader : borrow_spares(session_, count - 1))
-    connections_.add(std::move(reader));
+  for (sql::Lease<Connection>& reader : session_.spares(count - 1)) connections_.add(std::move(reader));
   return true;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "connectors/sql/naming.h"
 #include "connectors/sql/watermark_values.h"
 #include "connectors/sqlserver/text.h"
 
@@ -74,11 +73,6 @@ std::string watermark_literal(const CatalogColumn& column, const std::string& te
              : fmt::format("CAST('{}' AS datetime2(7))", format_ticks(ticks));
 }
 
-template <class T>
-int sign_of(T a, T b) {
-  return a < b ? -1 : a > b ? 1 : 0;
-}
-
 class ServerWatermarks : public Watermarks {
  public:
   ServerWatermarks(Session& session, const Description& description, const std::string& name)
@@ -111,8 +105,8 @@ class ServerWatermarks : public Watermarks {
   int compare(const std::string& a, const std::string& b) override {
     switch (order_) {
       case Order::number: return sql::compare_numbers(column_.name, a, b);
-      case Order::time: return sign_of(ticks_of(column_, a), ticks_of(column_, b));
-      case Order::version: return sign_of(version_of(column_, a), version_of(column_, b));
+      case Order::time: return sql::compare_values(ticks_of(column_, a), ticks_of(column_, b));
+      case Order::version: return sql::compare_values(version_of(column_, a), version_of(column_, b));
       case Order::text: break;
     }
     if (a == b) return 0;

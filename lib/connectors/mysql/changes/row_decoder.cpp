@@ -281,11 +281,7 @@ void ChangeDecoder::reject(const Image& image, size_t column) {
            : value.type().id == TypeId::binary ? "0x" + to_hex(value.bytes(0))
                                                : text_of(value, 0);
   }
-  findings_.reject({.where = row.label(key_),
-                    .column = schema_[column].name,
-                    .reason = fmt::format("{} is not UTF-8", quote(row.values[column].value_or(""))),
-                    .hint = "correct the row and refresh the table",
-                    .raw = row.json()});
+  findings_.reject(row.bad_row(key_, column, "is not UTF-8", "correct the row and refresh the table"));
 }
 
 }  // namespace inlet::mysql::binlog

@@ -55,7 +55,7 @@ class LoggedSnapshot final : public TableSnapshot {
 
   Readers connect(size_t count) {
     Readers readers = {source_.session().take()};
-    if (count > 1) std::ranges::move(connect_many(source_.session(), count - 1), std::back_inserter(readers));
+    if (count > 1) std::ranges::move(source_.session().spares(count - 1), std::back_inserter(readers));
     // PAD_CHAR_TO_FULL_LENGTH would show spaces that the log lacks.
     for (const auto& reader : readers) reader->run("SET SESSION sql_mode = ''", log_.cancel());
     return readers;
