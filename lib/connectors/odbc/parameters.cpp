@@ -9,6 +9,7 @@
 #include "columns/format.h"
 #include "columns/parse.h"
 #include "connectors/odbc/wide.h"
+#include "connectors/postgres/codec.h"
 
 namespace inlet::odbc {
 namespace {
@@ -86,9 +87,7 @@ void ParameterArray::spell_array(const Column& lists, size_t row, std::string& o
     } else if (!elements.is_null(i)) {
       spell(elements, i, text);
     }
-    items.push_back(elements.is_null(i)
-                        ? "NULL"
-                        : '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"');
+    items.push_back(elements.is_null(i) ? "NULL" : postgres::quote_element(text));
   }
   out += '{' + join(items, ",") + '}';
 }

@@ -318,7 +318,7 @@ void append_elements(std::string& out, const ColumnType& type, ArrayHeader& arra
       const std::string text = scalar_text(type.wire, type.type.children[0].type, value);
       const bool plain = !text.empty() && text.find_first_of("{}\",\\ \t\n\r\v\f") == std::string::npos &&
                          !equals_ignoring_case(text, "null");
-      out += plain ? text : '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+      out += plain ? text : quote_element(text);
     } else {
       out += "NULL";
     }
@@ -355,6 +355,10 @@ std::string value_text(const ColumnType& type, std::string_view value) {
 
 std::string date_text(int32_t days) { return time_text(days, false); }
 std::string timestamp_text(int64_t micros, bool is_instant) { return time_text(micros, is_instant); }
+
+std::string quote_element(std::string_view text) {
+  return '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+}
 
 Error malformed_data() {
   return {ErrorKind::source, "PostgreSQL sent data that is not in its binary form",

@@ -51,6 +51,8 @@ std::string value_text(const ColumnType& type, std::string_view value);
 /// The same for the server's count of days, or of microseconds.
 std::string date_text(int32_t days);
 std::string timestamp_text(int64_t micros, bool is_instant);
+/// Such text as an element of an array.
+std::string quote_element(std::string_view text);
 
 Error malformed_data();
 

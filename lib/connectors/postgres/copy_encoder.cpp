@@ -1,45 +1,24 @@
 #include "connectors/postgres/copy_encoder.h"
 
 #include <charconv>
-#include <cstring>
 
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/parse.h"
 #include "connectors/postgres/codec.h"
 #include "connectors/postgres/declarations.h"
+#include "connectors/postgres/field_writer.h"
 
 namespace inlet::postgres {
 namespace {
 
 using namespace std::string_view_literals;
 
-/// Writes to memory that has been reserved.
-struct Cursor {
-  template <class T>
-  void put(T value) {
-    const T swapped = load_big_endian<T>(&value);
-    std::memcpy(at, &swapped, sizeof value);
-    at += sizeof value;
-  }
-  template <class T>
-  void put_field(T value) {
-    put<int32_t>(sizeof value);
-    put(value);
-  }
-  void put_bytes(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(at, bytes.data(), bytes.size());
-    at += bytes.size();
-  }
-
-  char* at;
-};
-
 /// The most that a field takes beyond the bytes of a string: a length, and a numeric of 38 digits.
 constexpr size_t field_bytes_max = 4 + 8 + 2 * 11;
 
 template <class Unsigned, class Signed>
-void put_numeric(Cursor& out, Signed value, int scale) {
+void put_numeric(FieldWriter& out, Signed value, int scale) {
   Unsigned rest = value < 0 ? -static_cast<Unsigned>(value) : static_cast<Unsigned>(value);
   // Digits in base 10000, the lowest first. The point falls between two of them.
   std::array<uint16_t, 11> digits{};
@@ -58,36 +37,34 @@ void put_numeric(Cursor& out, Signed value, int scale) {
   while (count > 0) out.put(digits[--count]);
 }
 
-void put_value(Cursor& out, Wire wire, const Column& column, size_t row) {
+void put_value(FieldWriter& out, Wire wire, const Column& column, size_t row) {
   switch (wire) {
-    case Wire::byte:
-      out.put<int32_t>(1);
-      *out.at++ = column.value<char>(row);
-      return;
-    case Wire::int2: return out.put_field(column.value<int16_t>(row));
-    case Wire::int4: return out.put_field(column.value<int32_t>(row));
-    case Wire::int8: return out.put_field(column.value<int64_t>(row));
-    case Wire::oid: return out.put_field(static_cast<uint32_t>(column.value<int64_t>(row)));
-    case Wire::float4: return out.put_field(column.value<float>(row));
-    case Wire::float8: return out.put_field(column.value<double>(row));
-    case Wire::date: return out.put_field<int32_t>(column.value<int32_t>(row) - epoch_days);
+    case Wire::byte: *out.start_field(1) = column.value<char>(row); return;
+    case Wire::int2: return out.put_number(column.value<int16_t>(row));
+    case Wire::int4: return out.put_number(column.value<int32_t>(row));
+    case Wire::int8: return out.put_number(column.value<int64_t>(row));
+    case Wire::oid: return out.put_number(static_cast<uint32_t>(column.value<int64_t>(row)));
+    case Wire::float4: return out.put_number(column.value<float>(row));
+    case Wire::float8: return out.put_number(column.value<double>(row));
+    case Wire::date: return out.put_number<int32_t>(column.value<int32_t>(row) - epoch_days);
     case Wire::timestamp:
-      return out.put_field<int64_t>(column.value<int64_t>(row) - epoch_days * micros_per_day);
+      return out.put_number<int64_t>(column.value<int64_t>(row) - epoch_days * micros_per_day);
     case Wire::decimal:
       if (column.type().is_wide_decimal())
         return put_numeric<UInt128>(out, column.value<Int128>(row), column.type().scale);
       return put_numeric<uint64_t>(out, column.value<int64_t>(row), column.type().scale);
-    case Wire::uuid:
-      out.put<int32_t>(16);
-      return out.put_bytes({parse_uuid(column.bytes(row)).value().data(), 16});
-    case Wire::jsonb:
-      out.put<int32_t>(column.bytes(row).size() + 1);
-      *out.at++ = 1;
-      return out.put_bytes(column.bytes(row));
+    case Wire::uuid: return out.put_bytes({parse_uuid(column.bytes(row)).value().data(), 16});
+    case Wire::jsonb: {
+      const std::string_view text = column.bytes(row);
+      char* field = out.start_field(1 + text.size());
+      *field = 1;
+      text.copy(field + 1, text.size());
+      return;
+    }
     case Wire::bytes:
     case Wire::numeric_text: break;
   }
-  out.put<int32_t>(column.bytes(row).size());
+
   out.put_bytes(column.bytes(row));
 }
 
@@ -118,7 +95,7 @@ void append_array(std::string& out, const Column& lists, size_t row, char delimi
     }
     text.clear();
     append_literal(text, elements, i);
-    out += '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+    out += quote_element(text);
   }
   out += '}';
 }
@@ -176,18 +153,18 @@ void CopyEncoder::append_binary(const Batch& batch, size_t first, size_t count, 
   for (const Column& column : batch.columns) {
     if (column.type().is_bytes()) bytes_max += column.offsets()[first + count] - column.offsets()[first];
   }
-  Cursor cursor{out.extend(bytes_max)};
+  FieldWriter fields{out.extend(bytes_max)};
   for (size_t row = first; row < first + count; ++row) {
-    cursor.put<int16_t>(wires_.size());
+    fields.put<int16_t>(wires_.size());
     for (size_t i = 0; i < wires_.size(); ++i) {
       if (batch.columns[i].is_null(row)) {
-        cursor.put<int32_t>(-1);
+        fields.put_null();
       } else {
-        put_value(cursor, wires_[i], batch.columns[i], row);
+        put_value(fields, wires_[i], batch.columns[i], row);
       }
     }
   }
-  out.resize(cursor.at - out.data());
+  out.resize(fields.at - out.data());
 }
 
 void CopyEncoder::append_lines(const Batch& batch, size_t first, size_t count, Buffer& out) {

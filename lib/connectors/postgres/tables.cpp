@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "connectors/postgres/columns.h"
 #include "connectors/postgres/dialect.h"
 #include "connectors/sql/naming.h"
 

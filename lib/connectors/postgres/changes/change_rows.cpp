@@ -1,9 +1,8 @@
 #include "connectors/postgres/changes/change_rows.h"
 
-#include <cstring>
-
 #include "base/text.h"
 #include "connectors/postgres/changes/table_layout.h"
+#include "connectors/postgres/field_writer.h"
 
 namespace inlet::postgres {
 namespace {
@@ -11,31 +10,6 @@ namespace {
 using ValueForm = TupleValue::Form;
 
 constexpr size_t held_rows_max = 1024;
-
-/// Writes a COPY's row into room that is known to be enough.
-class CopyRowWriter {
- public:
-  explicit CopyRowWriter(char* out) : out_(out) {}
-
-  template <class T>
-  void put(T value) {
-    const T swapped = load_big_endian<T>(&value);
-    std::memcpy(out_, &swapped, sizeof swapped);
-    out_ += sizeof swapped;
-  }
-  void put_null() { put<int32_t>(-1); }
-  /// Returns where the field's bytes go.
-  char* start_field(size_t size) {
-    put(static_cast<uint32_t>(size));
-    return std::exchange(out_, out_ + size);
-  }
-  void put_field(std::string_view bytes) {
-    std::memcpy(start_field(bytes.size()), bytes.data(), bytes.size());
-  }
-
- private:
-  char* out_;
-};
 
 }  // namespace
 
@@ -138,13 +112,12 @@ void ChangeRows::write(ChangeKind kind, const Tuple& row, const CommitStamp& com
     size += value.bytes.size();
     has_unchanged |= value.form == ValueForm::unchanged;
   }
-  CopyRowWriter out(decoder_.input().extend(size + (has_unchanged ? row.size() : 0)));
+  FieldWriter out{decoder_.input().extend(size + (has_unchanged ? row.size() : 0))};
   out.put(static_cast<uint16_t>(layout_.types.size()));
-  for (const TupleValue& value : row) value.is_present() ? out.put_field(value.bytes) : out.put_null();
+  for (const TupleValue& value : row) value.is_present() ? out.put_bytes(value.bytes) : out.put_null();
   *out.start_field(sizeof kind) = static_cast<char>(kind);
-  out.put_field(commit.position);
-  out.put<uint32_t>(sizeof commit.time);
-  out.put(commit.time);
+  out.put_bytes(commit.position);
+  out.put_number(commit.time);
   if (has_unchanged) {
     char* flags = out.start_field(row.size());
     for (const TupleValue& value : row) *flags++ = value.form == ValueForm::unchanged ? 1 : 0;
