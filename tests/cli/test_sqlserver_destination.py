@@ -92,6 +92,29 @@ def test_values_that_a_column_would_change_are_set_aside(inlet, sqlserver):
     assert (row["c0"], row["c1"], row["c5"].microsecond) == ("€é", "日a", 7000)
 
 
+@pytest.mark.parametrize("location", ["url", "odbc_url"])
+def test_rows_that_an_index_would_ignore_fail_the_load(inlet, sqlserver, location):
+    sqlserver.skip_on_babelfish("IGNORE_DUP_KEY")
+    sqlserver.execute(
+        "CREATE TABLE t (id int PRIMARY KEY WITH (IGNORE_DUP_KEY = ON), n int); INSERT INTO t VALUES (1, 0);"
+        "CREATE TABLE numbered (id int IDENTITY PRIMARY KEY WITH (IGNORE_DUP_KEY = ON), n int);"
+        "INSERT INTO numbered (n) VALUES (0)"
+    )
+    # By INSERT, by a merge, by bulk copy, and by bulk copy through a temporary table.
+    for table, count, way in [
+        ("t", 2, "--mode=append"),
+        ("t", 2, "--key=n"),
+        ("t", len(MANY), "--mode=append"),
+        ("numbered", len(MANY), "--mode=append"),
+    ]:
+        (inlet.folder / "in.csv").write_text("id,n\n" + "".join(f"{n},{n}\n" for n in MANY[:count]))
+        report = inlet(
+            "copy", "in.csv", getattr(sqlserver, location), "--to-table", table, way, status=1
+        ).json
+        assert "IGNORE_DUP_KEY" in report["error"]["hint"]
+        assert sqlserver.rows(f"SELECT * FROM {table}") == [{"id": 1, "n": 0}]
+
+
 def test_an_interim_schema_and_a_script(inlet, sqlserver):
     sqlserver.execute("CREATE SCHEMA interim")
     sqlserver.execute(

@@ -135,6 +135,14 @@ std::vector<TextRow> Connection::run(const std::string& batch, const CancelToken
   return rows;
 }
 
+uint64_t Connection::change_rows(const std::string& statement, const CancelToken& cancel) {
+  run(statement, cancel);
+  if (!transport_->has_ignored_duplicates()) return transport_->rows_changed();
+  throw Error(ErrorKind::destination, "SQL Server left out rows whose key repeats",
+              "look for an index of the table that has IGNORE_DUP_KEY")
+      .with_code(std::to_string(ignored_duplicate));
+}
+
 void Connection::begin(bool is_snapshot, const CancelToken& cancel) {
   run(is_snapshot ? "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; BEGIN TRANSACTION" : "BEGIN TRANSACTION",
       cancel);

@@ -55,7 +55,8 @@ class Connection : public sql::Pooled {
 
   /// Runs a batch, and gives the rows of its last result.
   std::vector<TextRow> run(const std::string& batch, const CancelToken& cancel);
-  uint64_t rows_changed() const { return transport_->rows_changed(); }
+  /// Runs one of a load's statements, and gives the rows that it changed. Throws if the server left any out.
+  uint64_t change_rows(const std::string& statement, const CancelToken& cancel);
 
   /// A snapshot is fixed by the first statement that reads a table.
   void begin(bool is_snapshot, const CancelToken& cancel);

@@ -7,6 +7,9 @@
 // Errors by SQL Server's numbers, which become their codes.
 namespace inlet::sqlserver {
 
+/// The notice, which is no error, that an index with IGNORE_DUP_KEY has left out rows.
+constexpr int ignored_duplicate = 3604;
+
 /// For a statement. `side` is source or destination.
 Error server_error(int number, std::string_view message, ErrorKind side);
 Error lost_connection(std::string_view message);

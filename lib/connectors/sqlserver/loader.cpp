@@ -87,7 +87,7 @@ class Loader final : public sql::TableLoader {
   }
 
  private:
-  void run(const std::string& statement) { connection_.run(dialect_.completed(statement), cancel_); }
+  void run(const std::string& statement) { connection_.change_rows(dialect_.completed(statement), cancel_); }
 
   /// A sql_variant takes no value of a `max` type.
   std::string fitted(size_t column, const std::string& value) const {

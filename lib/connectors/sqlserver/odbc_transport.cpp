@@ -65,14 +65,14 @@ class DriverTransport final : public Transport {
     SQLSetStmtAttr(statement_->handle(), SQL_ATTR_NOSCAN, odbc::as_attribute(SQL_NOSCAN_ON), 0);
     guarded(cancel, [&] { statement_->execute(batch); });
     is_at_first_ = true;
+    has_ignored_duplicates_ = tells_of_ignored_duplicates();
     rows_changed_ = 0;
   }
 
   std::vector<SentColumn> next_result(const CancelToken& cancel) override {
     std::vector<SentColumn> sent;
     guarded(cancel, [&] {
-      while (std::exchange(is_at_first_, false) ||
-             statement_->call([&] { return SQLMoreResults(statement_->handle()); }) != SQL_NO_DATA) {
+      while (std::exchange(is_at_first_, false) || has_more_results()) {
         columns_ = statement_->describe();
         for (const odbc::Described& column : columns_)
           sent.push_back({odbc_wire(column.sql_type), column.digits});
@@ -98,6 +98,7 @@ class DriverTransport final : public Transport {
   }
 
   uint64_t rows_changed() const override { return rows_changed_; }
+  bool has_ignored_duplicates() const override { return has_ignored_duplicates_; }
 
  private:
   /// Gives a server's error its own number and advice.
@@ -114,6 +115,17 @@ class DriverTransport final : public Transport {
       }
       throw;
     }
+  }
+
+  bool has_more_results() {
+    const int result = statement_->call([&] { return SQLMoreResults(statement_->handle()); });
+    has_ignored_duplicates_ |= tells_of_ignored_duplicates();
+    return result != SQL_NO_DATA;
+  }
+
+  /// Of the last call.
+  bool tells_of_ignored_duplicates() const {
+    return std::ranges::count(statement_->diagnostics(), ignored_duplicate, &odbc::Diagnostic::native) > 0;
   }
 
   /// Into `raw_`. False for NULL.
@@ -183,6 +195,7 @@ class DriverTransport final : public Transport {
   Buffer raw_;
   std::vector<Buffer> texts_;
   uint64_t rows_changed_ = 0;
+  bool has_ignored_duplicates_ = false;
 };
 
 }  // namespace

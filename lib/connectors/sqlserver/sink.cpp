@@ -58,8 +58,7 @@ class SinkSession : public sql::SinkSession {
   }
 
   uint64_t execute(const std::string& statement, const std::vector<sql::Value>& values) override {
-    query(dialect_.completed(statement), values);
-    return connection_->rows_changed();
+    return connection_->change_rows(with_values(dialect_.completed(statement), values), cancel_);
   }
 
   /// In a scope of its own, at whose end its temporary tables go, and such settings as ROWCOUNT, which would
@@ -69,7 +68,7 @@ class SinkSession : public sql::SinkSession {
   }
 
   std::vector<sql::Row> query(const std::string& statement, const std::vector<sql::Value>& values) override {
-    return connection_->run(sql::with_values(statement, values, sql::sqlserver_syntax, quote_text), cancel_);
+    return connection_->run(with_values(statement, values), cancel_);
   }
 
   std::unique_ptr<sql::TableLoader> load(const TableName& table,
@@ -95,6 +94,10 @@ class SinkSession : public sql::SinkSession {
   }
 
  private:
+  static std::string with_values(const std::string& statement, const std::vector<sql::Value>& values) {
+    return sql::with_values(statement, values, sql::sqlserver_syntax, quote_text);
+  }
+
   int code_page_of(const std::string& collation) {
     const auto [place, is_new] = code_pages_.try_emplace(collation);
     if (is_new && !collation.empty())

@@ -75,6 +75,8 @@ class Transport {
   /// By the batch's last statement that gave a count.
   virtual uint64_t rows_changed() const = 0;
 
+  /// Whether the server has said during the batch that IGNORE_DUP_KEY left out a row.
+  virtual bool has_ignored_duplicates() const = 0;
   /// Null if the library has none. The table's name is quoted.
   virtual std::unique_ptr<BulkCopy> start_bulk_copy(const std::string& /*table*/,
                                                     const CancelToken& /*cancel*/) {

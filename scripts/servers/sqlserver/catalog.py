@@ -49,6 +49,7 @@ class Table:
     columns: list[Column] = field(default_factory=list)
     last_column_id: int = 0
     key: list[int] = field(default_factory=list)
+    ignores_duplicates: bool = False
     indexed: list[list[int]] = field(default_factory=list)
     references: list[Reference] = field(default_factory=list)
     # A view's query, or a procedure's statements.

@@ -55,6 +55,7 @@ def _constraint(t: Translator, table: Table, own: Column | None, constraints: li
         for column in key:
             column.nullable = False
         table.key = [column.id for column in key]
+        table.ignores_duplicates = cursor.take("with", "(", "ignore_dup_key", "=", "on", ")")
         constraints.append(f"UNIQUE ({_require_indexable(key)})")
     elif own and cursor.take("references"):
         parent = t.session.table(cursor.path())

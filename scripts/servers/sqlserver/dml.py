@@ -73,9 +73,22 @@ def _completed(session: Session, table: Table, values: dict[int, Value]) -> Row:
     return tuple(values[column.id] for column in table.columns)
 
 
+def _store_unless_duplicate(session: Session, table: Table, row: Row) -> bool:
+    try:
+        store_rows(session, table, [row])
+    except SqlError as error:
+        if error.number != 2627:
+            raise
+        return False
+    return True
+
+
 def _insert_rows(session: Session, table: Table, rows: Sequence[dict[int, Value]]) -> int:
     whole = [_completed(session, table, values) for values in rows]
-    store_rows(session, table, whole)
+    if table.ignores_duplicates:
+        whole = [row for row in whole if _store_unless_duplicate(session, table, row)]
+    else:
+        store_rows(session, table, whole)
     record(session, table, [(None, row) for row in whole])
     return len(whole)
 
@@ -116,7 +129,9 @@ def insert(t: Translator) -> Outcome:
     else:
         sql, headings = t.query(is_nested=False)
         rows = _converted(columns, [heading.type for heading in headings], session.query(sql))
-    return Outcome(count=_insert_rows(session, table, _by_id(columns, rows)))
+    count = _insert_rows(session, table, _by_id(columns, rows))
+    notice = SqlError(3604, "Duplicate key was ignored.", 0) if count < len(rows) else None
+    return Outcome(count=count, notice=notice)
 
 
 def _matches(

@@ -128,8 +128,9 @@ def _reply(session: Session, request: Callable[[], Iterator[Outcome]], is_call: 
     try:
         for outcome in request():
             rows = replies.result(outcome, session.text_size) if outcome.headings else b""
+            notice = replies.failure(outcome.notice) if outcome.notice else b""
             count = outcome.count
-            parts += [rows, done(DONE_IN_PROC if is_call else DONE, MORE, count)]
+            parts += [rows + notice, done(DONE_IN_PROC if is_call else DONE, MORE, count)]
     except SqlError as error:
         session.fail()
         parts += [replies.failure(error), b""]

@@ -28,6 +28,7 @@ class Outcome:
     headings: list[Heading] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     count: int | None = None
+    notice: SqlError | None = None
 
 
 def sized(token: int, content: bytes) -> bytes:
@@ -44,8 +45,10 @@ def done(token: int, status: int, count: int | None = None) -> bytes:
 
 
 def failure(error: SqlError) -> bytes:
+    """ERROR, or INFO for a severity of up to 10."""
+    token = 0xAA if error.severity > 10 else 0xAB
     head = struct.pack("<IBB", error.number, 1, error.severity)
-    return sized(0xAA, head + name(error.message[:2000], 2) + name("double") + name("") + number(1, 4))
+    return sized(token, head + name(error.message[:2000], 2) + name("double") + name("") + number(1, 4))
 
 
 def result(outcome: Outcome, text_size: int) -> bytes:

@@ -24,6 +24,7 @@ void Call::watch(DBPROCESS* process) {
 int Call::on_message(DBPROCESS*, DBINT number, int, int severity, char* text, char*, char*, int) {
   constexpr int information_max = 10;
   Call* call = current_call;
+  if (call != nullptr && number == ignored_duplicate) call->has_ignored_duplicates_ = true;
   if (call == nullptr || severity <= information_max || call->is_from_server_) return 0;
   call->number_ = number;
   call->message_ = text;

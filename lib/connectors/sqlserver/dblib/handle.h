@@ -37,6 +37,7 @@ class Call {
   [[noreturn]] void fail_login(const Address& address) const;
   /// Whether a character could not be converted.
   bool is_garbled() const { return is_garbled_; }
+  bool has_ignored_duplicates() const { return has_ignored_duplicates_; }
 
  private:
   [[noreturn]] void fail(ErrorKind side) const;
@@ -51,6 +52,7 @@ class Call {
   std::string message_;
   bool is_from_server_ = false;
   bool is_garbled_ = false;
+  bool has_ignored_duplicates_ = false;
 };
 
 /// Whatever FreeTDS's files and variables say, the session is as the address has it.

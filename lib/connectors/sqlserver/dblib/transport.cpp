@@ -107,6 +107,7 @@ class LibraryTransport final : public Transport {
     const Call call(cancel);
     rows_changed_ = 0;
     call.check(dbcmd(process(), batch.c_str()) == SUCCEED && dbsqlexec(process()) == SUCCEED, side_);
+    has_ignored_duplicates_ = call.has_ignored_duplicates();
   }
 
   std::vector<SentColumn> next_result(const CancelToken& cancel) override {
@@ -114,6 +115,7 @@ class LibraryTransport final : public Transport {
     while (true) {
       const RETCODE result = dbresults(process());
       call.check(result != FAIL, side_);
+      has_ignored_duplicates_ |= call.has_ignored_duplicates();
       if (result == SUCCEED && dbnumcols(process()) > 0) return describe();
       if (const DBINT count = dbcount(process()); count >= 0) rows_changed_ = count;
       if (result == NO_MORE_RESULTS) return {};
@@ -139,6 +141,7 @@ class LibraryTransport final : public Transport {
   }
 
   uint64_t rows_changed() const override { return rows_changed_; }
+  bool has_ignored_duplicates() const override { return has_ignored_duplicates_; }
 
   std::unique_ptr<BulkCopy> start_bulk_copy(const std::string& table, const CancelToken& cancel) override {
     return dblib::start_bulk_copy(process(), table, cancel);
@@ -164,6 +167,7 @@ class LibraryTransport final : public Transport {
   std::vector<int> types_;
   std::vector<GuidText> guids_;
   uint64_t rows_changed_ = 0;
+  bool has_ignored_duplicates_ = false;
 };
 
 }  // namespace
