@@ -301,6 +301,13 @@ def test_rows_set_aside_are_no_fault(job, tmp_path):
     assert "cannot be read" in job.refused_repair("--on-bad-row", "quarantine")
 
 
+def test_a_written_files_name_is_no_pattern(job, tmp_path):
+    (tmp_path / "in.csv").write_text("id\n1\n2\n")
+    job.load("copy", "in.csv", "out", "--to-option=format=csv", "--to-option=fileName=a,b [1].csv")
+    (tmp_path / "out" / "a").write_text("id\n3\n")
+    assert faults(job.verify()) == (0, 0, 0)
+
+
 def test_new_files_are_pending_and_the_last_loaded_row_counts(job, tmp_path):
     write(tmp_path / "in", z=["1,first", "2,first", "2,second"])
     job.load(

@@ -86,7 +86,7 @@ class FileSink : public Sink {
                        storage_->location_of(target_.is_file ? target_.file_name : target_.subfolder)),
                    .options = target_.output.reader_options()};
     if (!target_.is_file && !target_.file_name.empty())
-      files.options["pathGlobFilter"] = glob_of(std::string(base_name(target_.file_name)));
+      files.options["pathGlobFilter"] = glob_of(base_name(target_.file_name));
     return open_file_source(files, cancel_);
   }
 
@@ -99,7 +99,12 @@ class FileSink : public Sink {
   }
 
   /// Matches a name, and its tagged forms.
-  static std::string glob_of(const std::string& file) {
+  static std::string glob_of(std::string_view name) {
+    std::string file;
+    for (const char c : name) {
+      if (std::string_view("*?[]{},\\").find(c) != npos) file += '\\';
+      file += c;
+    }
     return fmt::format("{{{},{}}}", file, Target::tagged(file, "[0-9]*-[0-9]*-*"));
   }
 
