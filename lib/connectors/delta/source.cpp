@@ -129,7 +129,7 @@ std::unique_ptr<Source> open_delta_source(const Endpoint& source, const CancelTo
   OptionReader options(source.options);
   const std::optional<int64_t> version = options.take_count("versionAsOf");
   options.finish("a Delta source");
-  if (!source.query.empty()) throw Error(ErrorKind::config, "a Delta table cannot be read with a query");
+
   std::shared_ptr<Storage> storage = open_storage(source.location);
   std::shared_ptr<const delta::Snapshot> snapshot = delta::require_snapshot(storage, cancel, version);
   std::string name = storage->location_of("");

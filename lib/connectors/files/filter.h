@@ -26,6 +26,10 @@ struct FileFilter {
   bool takes_path(std::string_view path) const;
   bool takes_time(int64_t modified_micros) const;
   bool has_time_range() const { return modified_min || modified_max; }
+  /// Whether the files are copied as they are, rather than read as rows.
+  bool is_binary() const { return format != nullptr && format->name == "binary"; }
+  /// Whether each file is taken whole, to be copied or as one row's value.
+  bool takes_bytes() const { return is_binary() || (format != nullptr && format->name == "binaryFile"); }
   /// Whether nothing but a folder's other names tells its data files from notes and the like.
   bool may_have_strays() const;
 

@@ -10,7 +10,7 @@ namespace {
 
 void add_members(std::vector<ArchiveMember> members, const InputFile& archive, const std::string& path,
                  const FileFilter& filter, Inputs& inputs) {
-  if (!is_binary(filter))
+  if (!filter.is_binary())
     std::erase_if(members, [](const ArchiveMember& member) { return is_passed_over(member.path); });
   std::vector<std::string_view> paths;
   paths.reserve(members.size());
@@ -27,26 +27,20 @@ void add_members(std::vector<ArchiveMember> members, const InputFile& archive, c
 
 }  // namespace
 
-bool is_binary(const FileFilter& filter) {
-  return filter.format != nullptr && filter.format->name == "binary";
-}
-
 Inputs unpack_inputs(Inputs inputs, const FileFilter& filter, const CancelToken& cancel) {
   Inputs unpacked{{}, {}, std::move(inputs.warnings)};
   ArchiveUnpacker unpacker(cancel);
   const Compression given = filter.compression.value_or(Compression::none);
-  const bool takes_bytes =
-      is_binary(filter) || (filter.format != nullptr && filter.format->name == "binaryFile");
   for (size_t i = 0; i < inputs.files.size(); ++i) {
     cancel.check();
     InputFile& file = inputs.files[i];
     file.compression = filter.compression;
-    if (takes_bytes ? is_archive(given) : holds_archive(file)) {
+    if (filter.takes_bytes() ? is_archive(given) : holds_archive(file)) {
       add_members(unpacker.unpack(file, unpacked.warnings), file, inputs.paths[i], filter, unpacked);
     } else {
       std::string& path = inputs.paths[i];
       // A copy that has been decompressed is no longer a .gz.
-      if (is_binary(filter) && given != Compression::none && compression_of_path(path) != Compression::none)
+      if (filter.is_binary() && given != Compression::none && compression_of_path(path) != Compression::none)
         path.erase(path.rfind('.'));
       unpacked.files.push_back(std::move(file));
       unpacked.paths.push_back(std::move(path));

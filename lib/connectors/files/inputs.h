@@ -23,7 +23,4 @@ Inputs unpack_inputs(Inputs inputs, const FileFilter& filter, const CancelToken&
 /// By the options, else the names, else the first bytes. Throws if the names tell of several formats.
 const Format& find_format(const Inputs& inputs, const FileFilter& filter, const std::string& location);
 
-/// Whether the files are copied as they are, rather than read as rows.
-bool is_binary(const FileFilter& filter);
-
 }  // namespace inlet

@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/http_url.h"
 #include "base/text.h"
+#include "connectors/own_files.h"
 #include "formats/records/text_file.h"
 
 namespace inlet {
@@ -122,10 +123,10 @@ void find_files(const FileLocation& location, const FileFilter& filter, bool may
   Listing held;
   bool has_named = false;
   // Who copies files byte for byte expects all of them.
-  const bool is_copy = filter.format != nullptr && filter.format->name == "binary";
+  const bool is_copy = filter.is_binary();
   std::vector<std::string> hidden;
   const auto note_hidden = [&](std::string_view path, bool is_folder) {
-    const bool is_ours = base_name(path) == "_inlet" || base_name(path).starts_with(".inlet-");
+    const bool is_ours = base_name(path) == own_folder || base_name(path).starts_with(".inlet-");
     if (is_copy && !is_ours && rules.hides(path, is_folder)) hidden.emplace_back(path);
   };
   const auto enters = [&](std::string_view folder) {

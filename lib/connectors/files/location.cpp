@@ -17,8 +17,7 @@ double take_stall_seconds(OptionReader& options) {
   const std::string text = options.take("requestTimeout").value_or("60s");
   const int64_t micros = parse_span(text).value_or(0);
   if (micros > 0) return static_cast<double>(micros) / micros_per_second;
-  throw Error(ErrorKind::config, fmt::format("option 'requestTimeout' cannot be {}", quote(text)),
-              "give a span of time such as 90s");
+  throw wrong_option("requestTimeout", text, "give a span of time such as 90s");
 }
 
 /// The length of the folders before the first name that is a pattern.

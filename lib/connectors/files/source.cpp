@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "connections/url.h"
 #include "connectors/files/inputs.h"
 #include "connectors/files/listing.h"
+#include "connectors/files/schemas/bad_records.h"
 #include "connectors/files/schemas/table.h"
 #include "connectors/files/small_files.h"
 #include "connectors/files/source_files.h"
@@ -49,7 +49,7 @@ void require_apart(const std::string& bad_records_path, const FileLocation& loca
                    const FileFilter& filter) {
   const std::string root = location.storage->canonical_root() + '/';
   const std::string written =
-      open_storage(bad_records_path)->canonical_root() + "/20260301T100000/bad_records/part-0";
+      join_path(open_storage(bad_records_path)->canonical_root(), BadRecords::path_for({}));
   if (!written.starts_with(root)) return;
   const std::string_view below = std::string_view(written).substr(root.size());
   if (is_passed_over(below) || !PathRules(location, filter).takes(below)) return;
@@ -177,7 +177,7 @@ class FileSource : public Source {
   /// A quiet span of time, or an empty archive, adds nothing to a table that exists.
   Schema schema_of_no_files(const Schema& known) const {
     if (!known.empty()) return known;
-    if (filter_.format != nullptr && filter_.format->name == "binary") return binary::schema();
+    if (filter_.is_binary()) return binary::schema();
     throw Error(ErrorKind::source,
                 fmt::format("'{}' has no file to load {}", location_.given,
                             files_.empty() && !is_stream_ ? "in the range of times" : "in its archives"),
@@ -208,11 +208,6 @@ class FileSource : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_file_source(const Endpoint& source, const CancelToken& cancel) {
-  if (!source.query.empty()) {
-    throw Error(ErrorKind::config,
-                fmt::format("'{}' is not a database, so it takes no query", redact(source.location)),
-                "leave the query out");
-  }
   return std::make_unique<FileSource>(source, cancel);
 }
 

@@ -63,10 +63,6 @@ bool SourceFiles::has_changed(const FileInfo& file) const {
   return !now || !is_same(*now, file);
 }
 
-bool SourceFiles::takes_empty_files() const {
-  return is_binary(filter_) || (filter_.format != nullptr && filter_.format->name == "binaryFile");
-}
-
 std::optional<std::string> SourceFiles::find_damage(const FileInfo& file) const {
   Findings findings({.set_aside = [](const BadRow&) { return false; }});
   try {

@@ -29,7 +29,7 @@ class SourceFiles : public FileSet {
   void choose(std::vector<FileInfo> files) override { chosen_ = std::move(files); }
   bool has_changed(const FileInfo& file) const override;
   std::optional<std::string> find_damage(const FileInfo& file) const override;
-  bool takes_empty_files() const override;
+  bool takes_empty_files() const override { return filter_.takes_bytes(); }
   std::string name_of(const FileInfo& file) const override { return location_.path_of(file); }
 
  private:

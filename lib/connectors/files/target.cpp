@@ -37,8 +37,7 @@ std::optional<CopyBehavior> take_behavior(OptionReader& options) {
   if (name == "preserve" || name == "preservehierarchy") return CopyBehavior::preserve;
   if (name == "flatten" || name == "flattenhierarchy") return CopyBehavior::flatten;
   if (name == "merge" || name == "mergefiles") return CopyBehavior::merge;
-  throw Error(ErrorKind::config, fmt::format("option 'copyBehavior' cannot be {}", quote(*given)),
-              "give preserve, flatten or merge");
+  throw wrong_option("copyBehavior", *given, "give preserve, flatten or merge");
 }
 
 bool is_folder(const std::string& location) {
@@ -93,8 +92,7 @@ void Target::take_dates(OptionReader& options) {
   if (const std::optional<std::string> start = options.take("windowStart")) {
     ParsedTimestamp time;
     if (!parse_timestamp(*start, time) || time.micros < timestamp_min || time.micros > timestamp_max) {
-      throw Error(ErrorKind::config, fmt::format("option 'windowStart' cannot be {}", quote(*start)),
-                  "give a time such as 2026-03-01T10:00:00Z");
+      throw wrong_option("windowStart", *start, "give a time such as 2026-03-01T10:00:00Z");
     }
     subfolder = fill_dates(subfolder, time.micros);
     file_name = fill_dates(file_name, time.micros);

@@ -7,18 +7,14 @@
 #include "columns/bad_row.h"
 
 namespace inlet {
-namespace {
 
-/// Databricks's layout, in which the folder is a time such as 20260301T100000.
-std::string path_for(const Origin& origin) {
+std::string BadRecords::path_for(const Origin& origin) {
   std::string time;
   append_timestamp(time, floor_div(origin.modified_micros, micros_per_second) * micros_per_second, 'T');
   std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
   return fmt::format("{}/bad_records/part-{}", time,
                      digest(fmt::format("{} {} {}", origin.size, origin.modified_micros, origin.location)));
 }
-
-}  // namespace
 
 void BadRecords::add(const Origin& origin, const BadRow& row) {
   const Json record =

@@ -13,6 +13,9 @@ namespace inlet {
 /// One scan's records for `badRecordsPath`.
 class BadRecords {
  public:
+  /// Below the folder, in Databricks's layout, which starts with a time such as 20260301T100000.
+  static std::string path_for(const Origin& origin);
+
   /// Thread-safe. `origin` outlives this.
   void add(const Origin& origin, const BadRow& row);
   /// Writes a file for each origin. Its name follows from the origin alone, so a load that is repeated

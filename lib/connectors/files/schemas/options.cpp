@@ -44,8 +44,7 @@ std::vector<std::string> parse_names(std::string_view list) {
     if (!trim(name).empty()) names.emplace_back(trim(name));
   }
   if (distinct_names(names) == names && is_utf8(list)) return names;
-  throw Error(ErrorKind::config, fmt::format("option 'partitionColumns' cannot be {}", quote(list)),
-              "name each column once");
+  throw wrong_option("partitionColumns", list, "name each column once");
 }
 
 void check(const SchemaOptions& options) {

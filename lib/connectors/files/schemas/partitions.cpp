@@ -136,6 +136,7 @@ class PartitionedTable : public FileTable {
 
   void rule_out_replan() override { table_->rule_out_replan(); }
   FilePlan plan(size_t workers, uint64_t split_bytes) override { return table_->plan(workers, split_bytes); }
+  void end_scan() override { table_->end_scan(); }
 
   std::unique_ptr<BatchReader> open(const FileSplit& split, const LoadContext& context) override {
     for (const std::string& warning : warnings_) context.findings.warn(warning);

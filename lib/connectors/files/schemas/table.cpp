@@ -14,7 +14,7 @@ std::unique_ptr<FileTable> open_file_table(const Format& format, Inputs& inputs,
 
   if (schema.partition_columns || filter.discovers_partitions == true) {
     table = with_partitions(std::move(table), inputs.paths, schema);
-  } else if (!filter.discovers_partitions && !is_binary(filter)) {
+  } else if (!filter.discovers_partitions && !filter.is_binary()) {
     if (std::optional<std::string> note = note_partitions(inputs.paths))
       inputs.warnings.push_back(std::move(*note));
   }
