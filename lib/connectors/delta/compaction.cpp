@@ -5,7 +5,7 @@
 
 #include "base/ids.h"
 #include "base/text.h"
-#include "connectors/delta/history.h"
+#include "connectors/delta/standing.h"
 #include "connectors/delta/table_turn.h"
 #include "delta/features.h"
 #include "delta/later_deletes.h"
@@ -13,10 +13,16 @@
 
 namespace inlet::delta {
 
+int64_t bytes_of_bin(const Bin& bin) {
+  int64_t bytes = 0;
+  for (const FileAction& file : bin) bytes += file.size.value_or(0);
+  return bytes;
+}
+
 void Compacted::count(const Bin& bin, size_t files) {
   files_removed += bin.size();
   files_added += files;
-  for (const FileAction& file : bin) bytes_rewritten += file.size.value_or(0);
+  bytes_rewritten += bytes_of_bin(bin);
 }
 
 Compaction::Compaction(std::shared_ptr<Storage> storage, const Snapshot& snapshot, const FileOptions& options,

@@ -9,6 +9,8 @@
 
 namespace inlet::delta {
 
+int64_t bytes_of_bin(const Bin& bin);
+
 struct Compacted {
   int64_t version = 0;
   size_t files_removed = 0;

@@ -69,12 +69,6 @@ std::vector<Bin> choose_due_bins(const Snapshot& snapshot, uint64_t target_bytes
   return bins;
 }
 
-int64_t bytes_of_bin(const Bin& bin) {
-  Compacted cost;
-  cost.count(bin, 1);
-  return cost.bytes_rewritten;
-}
-
 /// Takes the cheapest bins first, and leaves the rest for later. Returns false if other writers spoilt one.
 bool compact_due(const std::shared_ptr<Storage>& storage, const Snapshot& snapshot,
                  const FileOptions& options, bool loads_wait, const CancelToken& cancel) {

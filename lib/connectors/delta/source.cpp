@@ -80,22 +80,12 @@ class DeltaSource : public Source, public ChangeLog {
   bool with_deletes_ = false;
 };
 
+}  // namespace
+
 Error no_table(std::string_view location) {
   return {ErrorKind::source, fmt::format("there is no Delta table at '{}'", location),
           "a table is a folder with commits in its _delta_log"};
 }
-
-std::string sql_string(std::string_view text) {
-  std::string literal = "'";
-  for (const char c : text) {
-    // Spark replaces ${name} even inside quotes.
-    const bool is_special = c == '\'' || c == '\\' || c == '$' || static_cast<unsigned char>(c) < ' ';
-    literal += is_special ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return literal + '\'';
-}
-
-}  // namespace
 
 std::shared_ptr<const Snapshot> require_snapshot(const std::shared_ptr<Storage>& storage,
                                                  const CancelToken& cancel, std::optional<int64_t> version) {
@@ -134,21 +124,6 @@ std::unique_ptr<Source> open_delta_source(const Endpoint& source, const CancelTo
   std::shared_ptr<const delta::Snapshot> snapshot = delta::require_snapshot(storage, cancel, version);
   std::string name = storage->location_of("");
   return delta::open_snapshot(std::move(storage), std::move(snapshot), std::move(name));
-}
-
-std::string delta_ddl(std::string_view location, std::string_view table_name) {
-  const std::shared_ptr<Storage> storage = open_storage(location);
-  if (delta::list_log(*storage).latest_version() < 0) throw delta::no_table(storage->location_of(""));
-  const std::string canonical = storage->canonical_root();
-  std::vector<std::string> parts;
-  for (const std::string_view part :
-       table_name.empty() ? std::vector{base_name(canonical)} : split(table_name, '.')) {
-    if (part.empty())
-      throw Error(ErrorKind::config, fmt::format("{} is not a table's name", quote(table_name)));
-    parts.push_back(enclose(part, '`'));
-  }
-  return fmt::format("CREATE TABLE {} USING DELTA LOCATION {};", join(parts, "."),
-                     delta::sql_string(canonical));
 }
 
 }  // namespace inlet

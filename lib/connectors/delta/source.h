@@ -8,6 +8,8 @@
 
 namespace inlet::delta {
 
+Error no_table(std::string_view location);
+
 /// The latest version, or the one given. Throws if there is no table.
 std::shared_ptr<const Snapshot> require_snapshot(const std::shared_ptr<Storage>& storage,
                                                  const CancelToken& cancel,

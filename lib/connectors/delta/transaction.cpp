@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/ids.h"
-#include "connectors/delta/history.h"
+#include "connectors/delta/standing.h"
 #include "connectors/delta/table_turn.h"
 #include "delta/commit.h"
 #include "delta/deletion_vector.h"
@@ -82,11 +82,8 @@ class DeltaTransaction : public Transaction {
     std::optional<Staged> staged = finish_staging(commit, context);
     if (!staged || has_lost_files(staged->change)) return CommitOutcome::conflict;
     listing_ = folder_.list();
-    for (const Annex& annex : commit.annexes) {
-      const std::unique_ptr<WriteFile> file = seen_.storage->create(folder_.annex_path(annex.name));
-      copy_bytes(*annex.content, *file);
-      file->publish(IfExists::keep);
-    }
+    for (const Annex& annex : commit.annexes)
+      seen_.storage->put(folder_.annex_path(annex.name), *annex.content, IfExists::keep);
     dropped_annexes_ = commit.dropped_annexes;
     const CommitResult result = delta::commit(seen_.storage, seen_.snapshot.get(),
                                               make_change(commit, std::move(*staged)), context.cancel);

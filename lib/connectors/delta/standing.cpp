@@ -1,4 +1,4 @@
-#include "connectors/delta/history.h"
+#include "connectors/delta/standing.h"
 
 #include <algorithm>
 #include <map>
