@@ -5,8 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "connections/ado_string.h"
-#include "connections/odbc_string.h"
+#include "connections/attributes.h"
 #include "connections/url.h"
 #include "storage/storage.h"
 #include "storage/stores/location.h"
@@ -124,7 +123,7 @@ class Filler {
   std::string escaped(const Placeholder& place) const {
     const std::string& value = value_of(place);
     if (is_in_reference(place)) return in_reference(place, value);
-    if (url_.starts_with(odbc_prefix)) return escape_odbc_value(value);
+    if (url_.starts_with(odbc_prefix)) return escape_enclosed(value, '}');
     const size_t scheme_end = shape_.find("://");
     if (scheme_end == npos) return path_segment(value);
     if (place.start < scheme_end) throw misplaced(place);
@@ -176,13 +175,13 @@ class Filler {
       }
       filled += fill_span(done, end);
     };
-    for (const OdbcAttribute& attribute :
+    for (const Attribute& attribute :
          parse_odbc_string(std::string_view(shape_).substr(odbc_prefix.size()))) {
       if (attribute.is_malformed) continue;
       const auto start = static_cast<size_t>(attribute.written.data() - shape_.data());
       const size_t end = start + attribute.written.size();
       const bool adds_braces =
-          !attribute.is_braced && std::ranges::any_of(places_, [&](const Placeholder& place) {
+          !attribute.is_enclosed() && std::ranges::any_of(places_, [&](const Placeholder& place) {
             return place.start >= start && place.start < end &&
                    quote_odbc_value(value_of(place)) != value_of(place);
           });

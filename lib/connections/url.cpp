@@ -9,8 +9,7 @@
 #include "base/text.h"
 #include "cloud/key_vault.h"
 #include "cloud/settings.h"
-#include "connections/ado_string.h"
-#include "connections/odbc_string.h"
+#include "connections/attributes.h"
 #include "storage/scratch.h"
 #include "storage/storage.h"
 #include "storage/stores/location.h"
@@ -99,7 +98,7 @@ bool may_be_store(std::string_view text) {
 
 std::vector<Span> find_odbc_secrets(std::string_view text) {
   std::vector<Span> secrets;
-  for (const OdbcAttribute& attribute : parse_odbc_string(text.substr(odbc_prefix.size()))) {
+  for (const Attribute& attribute : parse_odbc_string(text.substr(odbc_prefix.size()))) {
     const Span value = span_of(attribute.written, text);
     // What is malformed may be the rest of a password that holds a semicolon.
     if (attribute.is_secret() || (attribute.is_malformed && !secrets.empty())) {
@@ -124,11 +123,10 @@ std::vector<Span> find_webhook_secrets(std::string_view text) {
 /// What follows a password without quotes may be the rest of it.
 std::vector<Span> find_ado_secrets(std::string_view text) {
   std::vector<Span> secrets;
-  for (const AdoAttribute& attribute : parse_ado_string(text.substr(ado_prefix.size()))) {
+  for (const Attribute& attribute : parse_ado_string(text.substr(ado_prefix.size()))) {
     const Span value = span_of(attribute.written, text);
-    const bool is_secret = OdbcAttribute{.key = attribute.key}.is_secret();
-    if (!is_secret && !attribute.is_malformed) continue;
-    const bool is_whole = attribute.mark != '\0' || attribute.written.find_first_not_of(masked) == npos;
+    if (!attribute.is_secret() && !attribute.is_malformed) continue;
+    const bool is_whole = attribute.is_enclosed() || attribute.written.find_first_not_of(masked) == npos;
     secrets.push_back({value.start, is_whole ? value.end : text.size()});
   }
   return secrets;
@@ -187,36 +185,24 @@ std::string expand_span(std::string_view location, std::string_view shape, Span 
 }
 
 /// A reference inside a value stays within that value. One outside any stands for whole attributes.
-std::string expand_odbc_references(std::string_view location, std::string_view shape) {
+std::string expand_attribute_references(std::string_view location, std::string_view shape) {
   const auto as_it_is = [](size_t /*at*/, const std::string& value) { return value; };
-  const auto in_braces = [](size_t /*at*/, const std::string& value) { return escape_odbc_value(value); };
+  const bool is_odbc = location.starts_with(odbc_prefix);
   std::string expanded;
   size_t done = 0;
-  for (const OdbcAttribute& attribute : parse_odbc_string(shape.substr(odbc_prefix.size()))) {
+  for (const Attribute& attribute : is_odbc ? parse_odbc_string(shape.substr(odbc_prefix.size()))
+                                            : parse_ado_string(shape.substr(ado_prefix.size()))) {
     if (attribute.is_malformed || attribute.written.find(masked) == npos) continue;
     const Span value = span_of(attribute.written, shape);
     expanded += expand_span(location, shape, {done, value.start}, as_it_is);
-    expanded += attribute.is_braced ? expand_span(location, shape, value, in_braces)
-                                    : quote_odbc_value(expand_span(location, shape, value, as_it_is));
-    done = value.end;
-  }
-  return expanded + expand_span(location, shape, {done, location.size()}, as_it_is);
-}
-
-std::string expand_ado_references(std::string_view location, std::string_view shape) {
-  const auto as_it_is = [](size_t /*at*/, const std::string& value) { return value; };
-  std::string expanded;
-  size_t done = 0;
-  for (const AdoAttribute& attribute : parse_ado_string(shape.substr(ado_prefix.size()))) {
-    if (attribute.is_malformed || attribute.written.find(masked) == npos) continue;
-    const Span value = span_of(attribute.written, shape);
-    const std::string mark(1, attribute.mark);
-    const auto in_quotes = [&](size_t /*at*/, const std::string& text) {
-      return replace_all(text, mark, mark + mark);
-    };
-    expanded += expand_span(location, shape, {done, value.start}, as_it_is);
-    expanded += attribute.mark != '\0' ? expand_span(location, shape, value, in_quotes)
-                                       : enclose(expand_span(location, shape, value, as_it_is), '"');
+    if (attribute.is_enclosed()) {
+      expanded += expand_span(location, shape, value, [&](size_t /*at*/, const std::string& text) {
+        return escape_enclosed(text, attribute.closer);
+      });
+    } else {
+      const std::string text = expand_span(location, shape, value, as_it_is);
+      expanded += is_odbc ? quote_odbc_value(text) : enclose(text, '"');
+    }
     done = value.end;
   }
   return expanded + expand_span(location, shape, {done, location.size()}, as_it_is);
@@ -271,8 +257,8 @@ bool has_literal_secret(std::string_view location) { return !find_literal_secret
 
 std::string expand_references(std::string_view location) {
   const std::string shape = mask_references(location);
-  if (location.starts_with(odbc_prefix)) return expand_odbc_references(location, shape);
-  if (is_ado_string(location)) return expand_ado_references(location, shape);
+  if (location.starts_with(odbc_prefix) || is_ado_string(location))
+    return expand_attribute_references(location, shape);
   if (is_store(location)) return expand_store_references(location, shape);
   return expand_span(location, shape, {0, location.size()}, [&](size_t at, const std::string& value) {
     const bool in_url_part = shape.find("://") < at && (shape.find('@', at) != npos || shape.find('?') < at);

@@ -35,7 +35,7 @@ class PostgresDriver : public Driver {
                 .is_narrow = true,
                 .rereads_in_block = true}) {}
 
-  bool takes_braces(const OdbcAttribute& attribute) const override {
+  bool takes_braces(const Attribute& attribute) const override {
     const std::string key = to_lower(attribute.key);
     return key == "pwd" || key == "password" || key == "connsettings" || key == "pqopt";
   }
@@ -110,7 +110,7 @@ class SqliteDriver : public Driver {
              .is_narrow = true,
              .cancels_connection = true}) {}
 
-  bool takes_braces(const OdbcAttribute& /*attribute*/) const override { return false; }
+  bool takes_braces(const Attribute& /*attribute*/) const override { return false; }
 
   /// The driver holds every value as a C string, and its conversions cut or null whatever does not fit. Left
   /// alone, it would also round a real to 15 digits, end text at a NUL, and take the text x'00' for a blob.

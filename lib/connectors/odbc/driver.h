@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "connections/odbc_string.h"
+#include "connections/attributes.h"
 #include "connectors/odbc/types.h"
 #include "connectors/sql/ordered_column.h"
 #include "connectors/sql/statement.h"
@@ -45,7 +45,7 @@ class Driver {
   virtual ~Driver() = default;
 
   /// Whether the driver understands braces around this value.
-  virtual bool takes_braces(const OdbcAttribute& /*attribute*/) const { return true; }
+  virtual bool takes_braces(const Attribute& /*attribute*/) const { return true; }
   /// A way to read the column that loses nothing.
   virtual Reading reading(const Described& column, Wire text) const { return standard_reading(column, text); }
   /// Tells a watermark or partition column of the values that have no place in its order.

@@ -19,7 +19,7 @@ std::string read_profile(const char* file, const std::string& section, const std
 }
 
 std::optional<std::string> find_attribute(std::string_view text, std::string_view key) {
-  for (const OdbcAttribute& attribute : parse_odbc_string(text)) {
+  for (const Attribute& attribute : parse_odbc_string(text)) {
     if (equals_ignoring_case(attribute.key, key)) return attribute.value();
   }
   return std::nullopt;
@@ -49,20 +49,20 @@ Login::Login(const Endpoint& endpoint, OptionReader& options)
   is_wide = options.take_bool("wideCharacters").value_or(!driver->traits.is_narrow);
 
   const std::string given = std::exchange(text, {});
-  const std::vector<OdbcAttribute> attributes = parse_odbc_string(given);
-  if (attributes.empty() || std::ranges::any_of(attributes, &OdbcAttribute::is_malformed) ||
+  const std::vector<Attribute> attributes = parse_odbc_string(given);
+  if (attributes.empty() || std::ranges::any_of(attributes, &Attribute::is_malformed) ||
       given.find('\0') != std::string::npos) {
     throw Error(ErrorKind::config, "the ODBC connection string is not a list of KEY=value",
                 "write odbc:DSN=name or odbc:Driver=name;Server=host;..., with {braces} around a value that "
                 "holds a semicolon, and }} for each } in them");
   }
-  for (const OdbcAttribute& attribute : attributes) append(attribute);
+  for (const Attribute& attribute : attributes) append(attribute);
   if (!endpoint.database.empty() && find({"Database", "DB", "DBQ"}).empty())
     add("Database", endpoint.database);
   for (const auto& [key, value] : driver->traits.settings) add(key, value);
 }
 
-void Login::append(const OdbcAttribute& attribute) {
+void Login::append(const Attribute& attribute) {
   const std::string value = attribute.value();
   if (attribute.is_secret() && !trim(value).empty()) {
     secrets.emplace_back(trim(attribute.written));
@@ -72,8 +72,8 @@ void Login::append(const OdbcAttribute& attribute) {
     secrets.push_back(value.substr(slash + 1));
   }
   // The driver manager reads the driver's name.
-  const bool keeps_braces = attribute.is_braced && (equals_ignoring_case(attribute.key, "driver") ||
-                                                    driver->takes_braces(attribute));
+  const bool keeps_braces = attribute.is_enclosed() && (equals_ignoring_case(attribute.key, "driver") ||
+                                                        driver->takes_braces(attribute));
   if (!keeps_braces && value.find(';') != std::string::npos) {
     throw Error(ErrorKind::config,
                 fmt::format("this ODBC driver cannot take a semicolon in {}", quote(attribute.key)),

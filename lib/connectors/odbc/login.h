@@ -28,7 +28,7 @@ struct Login {
   std::vector<std::string> secrets;
 
  private:
-  void append(const OdbcAttribute& attribute);
+  void append(const Attribute& attribute);
 };
 
 }  // namespace inlet::odbc

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "connections/ado_string.h"
+#include "connections/attributes.h"
 #include "connectors/sql/server_url.h"
 
 namespace inlet::sqlserver {
@@ -131,7 +131,7 @@ Address address_of_string(std::string_view text) {
                         "that holds a semicolon");
   Options attributes;
   std::vector<std::string> after_password;
-  for (const AdoAttribute& attribute : parse_ado_string(text)) {
+  for (const Attribute& attribute : parse_ado_string(text)) {
     if (attribute.is_malformed || text.find('\0') != npos) throw Error(malformed);
     if (attributes.contains("password")) after_password.push_back(keyword_of(attribute.key));
     attributes[keyword_of(attribute.key)] = attribute.value();

@@ -20,12 +20,12 @@ namespace {
 constexpr int odbc_time = -154;
 constexpr int odbc_offset = -155;
 
-bool names_dialect(const OdbcAttribute& attribute) {
+bool names_dialect(const Attribute& attribute) {
   return equals_ignoring_case(attribute.key, "Dialect") &&
          equals_ignoring_case(trim(attribute.written), "sqlserver");
 }
 
-bool may_name_database(const OdbcAttribute& attribute) {
+bool may_name_database(const Attribute& attribute) {
   return equals_ignoring_case(attribute.key, "Database") || equals_ignoring_case(attribute.key, "DSN");
 }
 
@@ -202,9 +202,9 @@ class DriverTransport final : public Transport {
 
 odbc::Login odbc_login_of(const Endpoint& endpoint) {
   Endpoint plain = endpoint;
-  const std::vector<OdbcAttribute> attributes =
+  const std::vector<Attribute> attributes =
       parse_odbc_string(std::string_view(endpoint.location).substr(odbc_prefix.size()));
-  for (const OdbcAttribute& attribute : attributes) {
+  for (const Attribute& attribute : attributes) {
     if (!names_dialect(attribute)) continue;
     const size_t start = attribute.key.data() - endpoint.location.data();
     plain.location.erase(start, endpoint.location.find(';', start) - start);

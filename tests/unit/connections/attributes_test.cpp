@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "connections/attributes.h"
 #include "connections/url.h"
 
 namespace inlet {
@@ -21,6 +22,19 @@ TEST_CASE("a malformed connection string hides more") {
   CHECK(redact("odbc:Driver={x;Pwd=a;Uid=me") == "odbc:Driver={x;Pwd=***");
 }
 
+TEST_CASE("each kind of connection string has its own quotes and spaces") {
+  const auto values = [](const std::vector<Attribute>& attributes) {
+    std::string text;
+    for (const Attribute& attribute : attributes)
+      text += attribute.is_malformed ? "!" : "<" + attribute.value() + ">";
+    return text;
+  };
+  constexpr std::string_view mixed = "a= x ;b= {;}}} ;c= ';''' ;d=";
+  CHECK(values(parse_odbc_string(mixed)) == "< x ><;}>< '>!<>");
+  CHECK(values(parse_ado_string(mixed)) == "<x><{>!<;'><>");
+  CHECK(values(parse_ado_string("a='x' y;b=1")) == "!");
+}
+
 TEST_CASE("a reference stays inside its value") {
   setenv("INLET_TEST_VALUE", "a;b=}", 1);
   setenv("INLET_TEST_PLAIN", "DSN=x", 1);
@@ -28,6 +42,8 @@ TEST_CASE("a reference stays inside its value") {
   CHECK(expand_references("odbc:A={<${env:INLET_TEST_VALUE}>}") == "odbc:A={<a;b=}}>}");
   CHECK(expand_references("odbc:${env:INLET_TEST_PLAIN};A=<${env:INLET_TEST_VALUE}") ==
         "odbc:DSN=x;A={<a;b=}}}");
+  CHECK(expand_references("sqlserver:A=${env:INLET_TEST_VALUE};B='${env:INLET_TEST_VALUE}'") ==
+        "sqlserver:A=\"a;b=}\";B='a;b=}'");
   CHECK(with_database("odbc:proxy=http://h", "shop") == "odbc:proxy=http://h");
 }
 
