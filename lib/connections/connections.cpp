@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "base/http_url.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -26,18 +27,6 @@ std::string variable_of(std::string_view name) {
   std::replace_if(
       variable.begin(), variable.end(), [](char c) { return !is_letter(c) && !is_digit(c); }, '_');
   return std::string(variable_prefix) + variable;
-}
-
-struct NamedLocation {
-  std::string name;
-  std::string_view path;
-};
-
-std::optional<NamedLocation> parse_named(std::string_view location) {
-  if (!location.starts_with('@')) return std::nullopt;
-  const size_t slash = std::min(location.find('/'), location.size());
-  return NamedLocation{percent_decode(location.substr(1, slash - 1)),
-                       location.substr(std::min(slash + 1, location.size()))};
 }
 
 /// A stored connection is used from any working folder.
@@ -116,6 +105,13 @@ std::string connection_location(std::string_view name, std::string_view path) {
   return join_path("@" + percent_encode(name), path);
 }
 
+std::optional<NamedLocation> parse_named(std::string_view location) {
+  if (!location.starts_with('@')) return std::nullopt;
+  const size_t slash = std::min(location.find('/'), location.size());
+  return NamedLocation{percent_decode(location.substr(1, slash - 1)),
+                       location.substr(std::min(slash + 1, location.size()))};
+}
+
 void Connections::add(const std::string& name, const std::string& url) {
   if (name.empty() || name.starts_with('@') || name.find("://") != std::string::npos) {
     throw Error(ErrorKind::usage, "a connection's name cannot be empty, start with '@' or be a URL",
@@ -143,8 +139,7 @@ void Connections::forget_recent() {
 }
 
 std::optional<Connection> Connections::find(const std::string& name) const {
-  const char* variable = std::getenv(variable_of(name).c_str());
-  if (variable != nullptr && *variable != '\0') return Connection{name, variable, true};
+  if (const char* url = filled_variable(variable_of(name).c_str())) return Connection{name, url, true};
   const std::scoped_lock lock(recent_mutex_);
   if (const double now = steady_seconds(); now > recent_until_) {
     recent_.clear();

@@ -21,6 +21,13 @@ struct Connection {
 /// The location of a connection, or of a path under it: "@NAME/path".
 std::string connection_location(std::string_view name, std::string_view path = {});
 
+struct NamedLocation {
+  std::string name;
+  std::string_view path;
+};
+/// The reverse. None for any other location.
+std::optional<NamedLocation> parse_named(std::string_view location);
+
 /// The word as a shell takes it, for the commands that messages suggest.
 std::string shell_word(std::string_view word);
 

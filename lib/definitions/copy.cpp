@@ -115,16 +115,12 @@ std::string fill_in(const std::string& pattern, const Endpoint& source, const st
                      path_segment(table));
 }
 
-/// `pattern` is "[SCHEMA.]NAME", and may hold {schema} and {table}.
 void name_table(Endpoint& destination, const std::string& pattern, const Endpoint& source) {
   const std::string table = default_table(source);
   require_name(pattern, table);
-  const auto fill = [&](std::string_view part) {
-    return replace_all(replace_all(part, "{schema}", source.schema), "{table}", table);
-  };
-  const size_t dot = pattern.find('.');
-  destination.schema = dot == std::string::npos ? "" : fill(pattern.substr(0, dot));
-  destination.table = fill(dot == std::string::npos ? pattern : pattern.substr(dot + 1));
+  const TableName name = fill_table_name(pattern, {source.schema, table});
+  destination.schema = name.schema;
+  destination.table = name.table;
 }
 
 /// A database's types only stand in for those that were loaded, so the hints that made a table differ from
@@ -146,6 +142,15 @@ bool offers_wider_types(const Task& task) {
 void follow_reader_options(Task& task, bool to_database) {
   if (offers_wider_types(task)) task.write.widens = true;
   if (to_database) let_hints_overrule(task.source.options);
+}
+
+TableName fill_table_name(std::string_view pattern, const TableName& source) {
+  const auto fill = [&](std::string_view part) {
+    return replace_all(replace_all(part, "{schema}", source.schema), "{table}", source.table);
+  };
+  const size_t dot = pattern.find('.');
+  if (dot == npos) return {"", fill(pattern)};
+  return {fill(pattern.substr(0, dot)), fill(pattern.substr(dot + 1))};
 }
 
 std::vector<TableName> choose_tables(const std::vector<std::string>& patterns,

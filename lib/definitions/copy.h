@@ -27,6 +27,10 @@ std::vector<Task> compile_copy(const CopyRequest& request, const Connections& co
 /// Makes a task whose source has reader options take the types that those may lead to.
 void follow_reader_options(Task& task, bool to_database);
 
+/// What `--to-table` makes of a source's name. `pattern` is "[SCHEMA.]NAME", and may hold {schema} and
+/// {table}.
+TableName fill_table_name(std::string_view pattern, const TableName& source);
+
 /// Each table that a name or a glob means, once. With none, all but the views. Throws if one means no table.
 std::vector<TableName> choose_tables(const std::vector<std::string>& patterns,
                                      std::vector<TableName> offered);

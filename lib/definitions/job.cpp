@@ -17,22 +17,6 @@
 namespace inlet {
 namespace {
 
-/// The end of the object or list that starts at `start`, so that tasks may also be spread over lines, as jq
-/// prints them.
-size_t end_of_value(std::string_view text, size_t start) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t at = start; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == '{' || c == '[') ++depth;
-    if ((c == '}' || c == ']') && --depth <= 0) return at + 1;
-  }
-  return text.size();
-}
-
 std::vector<Task> parse_task_lines(std::string_view text) {
   std::vector<Task> tasks;
   size_t end = 0;

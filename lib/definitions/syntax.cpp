@@ -180,6 +180,27 @@ MendedJson mend_json(std::string text) {
   return json;
 }
 
+size_t end_of_value(std::string_view text, size_t start) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t at = start; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') in_string = !in_string;
+    if (in_string && c == '\\') ++at;
+    if (in_string) continue;
+    if (c == '{' || c == '[') ++depth;
+    if ((c == '}' || c == ']') && --depth <= 0) return at + 1;
+  }
+  return text.size();
+}
+
+std::vector<std::string> member_names(const Json& object) {
+  std::vector<std::string> names;
+  names.reserve(object.members().size());
+  for (const Json::Member& member : object.members()) names.push_back(member.first);
+  return names;
+}
+
 std::string member_path(const std::string& path, std::string_view key) {
   const bool is_plain = !key.empty() && std::ranges::all_of(key, [](char c) {
     return is_letter(c) || is_digit(c) || c == '_';

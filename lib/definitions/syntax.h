@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+#include "base/json.h"
 
 // The text of a definition, as editors and shells save it.
 namespace inlet {
@@ -26,6 +27,12 @@ struct MendedJson {
 /// Locates faults of syntax, which the parser cannot, and mends the usual slips of hand-edited JSON so that
 /// the faults after them are found too.
 MendedJson mend_json(std::string text);
+
+/// Just after the object or list that starts at `start`, or else the end of the text. Nothing is checked, so
+/// it only divides values that follow each other, on however many lines.
+size_t end_of_value(std::string_view text, size_t start);
+
+std::vector<std::string> member_names(const Json& object);
 
 std::string member_path(const std::string& path, std::string_view key);
 std::string item_path(const std::string& path, size_t index);

@@ -15,8 +15,7 @@ constexpr size_t events_kept_max = 10'000;
 
 Json flow_origin(const Task& task, const std::string& name) {
   Json origin = Json::object({{"flow_name", name}, {"dataset_name", task.destination.table}});
-  const std::string& location = task.source.location;
-  const Options source = {{"connection", percent_decode(location.substr(1, location.find('/') - 1))},
+  const Options source = {{"connection", parse_named(task.source.location)->name},
                           {"catalog", task.source.database},
                           {"schema", task.source.schema},
                           {"table", task.source.table}};

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "definitions/syntax.h"
 
 namespace inlet::control_table {
 namespace {

@@ -10,6 +10,7 @@
 #include "connectors/sql/statement.h"
 #include "definitions/control_table/cells.h"
 #include "definitions/control_table/ends.h"
+#include "definitions/control_table/flavor.h"
 #include "definitions/file_settings.h"
 #include "definitions/table_settings.h"
 #include "definitions/translator.h"

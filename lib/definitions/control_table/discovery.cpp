@@ -202,12 +202,11 @@ NamedEnd name_end(std::string given, bool is_source, const Connections& connecti
     end.pattern = base_name(given);
     given = given.find('/') == std::string::npos ? "." : parent_of(given);
   }
-  if (is_named) {
-    const size_t slash = std::min(given.find('/'), given.size());
-    end.connection = percent_decode(given.substr(1, slash - 1));
-    end.folder = given.substr(std::min(slash + 1, given.size()));
+  if (const std::optional<NamedLocation> named = parse_named(given)) {
+    end.connection = named->name;
+    end.folder = named->path;
     while (end.folder.ends_with('/')) end.folder.pop_back();
-    end.location = given.substr(0, slash);
+    end.location = given.substr(0, given.find('/'));
     return end;
   }
   end.location = absolute(given) + settings;

@@ -8,6 +8,7 @@
 #include "connections/url.h"
 #include "definitions/control_table/roots.h"
 #include "definitions/job.h"
+#include "definitions/syntax.h"
 #include "storage/storage.h"
 #include "task/source.h"
 
@@ -208,13 +209,6 @@ KnownColumns columns_of(Role role) {
 
 std::vector<Cells>& rows_of(Tables& tables, Role role) {
   return role == Role::main ? tables.rows : tables.connections;
-}
-
-std::vector<std::string> member_names(const Json& object) {
-  std::vector<std::string> names;
-  names.reserve(object.members().size());
-  for (const Json::Member& member : object.members()) names.push_back(member.first);
-  return names;
 }
 
 std::string object_label(const Json& settings) {

@@ -16,7 +16,6 @@ enum class Role { main, connection };
 std::optional<Role> role_of(const std::vector<std::string>& columns);
 KnownColumns columns_of(Role role);
 std::vector<Cells>& rows_of(Tables& tables, Role role);
-std::vector<std::string> member_names(const Json& object);
 
 /// A row that a file or the user gave.
 struct GivenRow {

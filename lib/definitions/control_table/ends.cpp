@@ -4,6 +4,7 @@
 
 #include "base/http_url.h"
 #include "base/text.h"
+#include "definitions/control_table/flavor.h"
 #include "definitions/file_settings.h"
 #include "formats/format.h"
 #include "storage/storage.h"
@@ -120,29 +121,6 @@ void attach(Endpoint& endpoint, const Root& root) {
   const std::string& base = root.endpoint.location;
   endpoint.location = join_location(base, endpoint.location);
   endpoint.values = root.endpoint.values;
-}
-
-std::vector<std::string> split_name(std::string_view text) {
-  std::vector<std::string> parts;
-  for (size_t at = 0;; ++at) {
-    std::string& part = parts.emplace_back();
-    if (text.substr(at).find_first_of("`\"[") == 0) {
-      const char close = text[at] == '[' ? ']' : text[at];
-      for (++at;; ++at) {
-        if (at == text.size()) return {};
-        const bool is_doubled = text[at] == close && text.substr(at + 1).starts_with(close);
-        if (text[at] == close && !is_doubled) break;
-        part += text[at];
-        if (is_doubled) ++at;
-      }
-      ++at;
-    } else {
-      part = text.substr(at, text.find('.', at) - at);
-      at += part.size();
-    }
-    if (part.empty() || (at < text.size() && text[at] != '.')) return {};
-    if (at == text.size()) return parts;
-  }
 }
 
 }  // namespace inlet::control_table

@@ -27,7 +27,4 @@ Endpoint read_table(const End& end, bool needs_name);
 /// Puts the endpoint's path below the connection.
 void attach(Endpoint& endpoint, const Root& root);
 
-/// The parts of a name such as a.b, [a].[b] or `a`.`b`. None if it is not one.
-std::vector<std::string> split_name(std::string_view text);
-
 }  // namespace inlet::control_table

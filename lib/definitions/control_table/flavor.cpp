@@ -150,28 +150,33 @@ std::string write_table(const Flavor& flavor, const TableName& table, KnownColum
 
 }  // namespace
 
-TableName Flavor::parse_name(std::string_view text, bool folded) const {
-  std::vector<std::string> parts(1);
-  char closer = '\0';
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (closer != '\0') {
-      const bool is_doubled = c == closer && text.substr(i + 1).starts_with(closer);
-      if (is_doubled) ++i;
-      if (c == closer && !is_doubled) {
-        closer = '\0';
-      } else {
-        parts.back() += c;
+std::vector<std::string> split_name(std::string_view text, bool folds) {
+  std::vector<std::string> parts;
+  for (size_t at = 0;; ++at) {
+    std::string& part = parts.emplace_back();
+    if (text.substr(at).find_first_of("`\"[") == 0) {
+      const char close = text[at] == '[' ? ']' : text[at];
+      for (++at;; ++at) {
+        if (at == text.size()) return {};
+        const bool is_doubled = text[at] == close && text.substr(at + 1).starts_with(close);
+        if (text[at] == close && !is_doubled) break;
+        part += text[at];
+        if (is_doubled) ++at;
       }
-    } else if (parts.back().empty() && (c == '[' || c == '"' || c == '`')) {
-      closer = c == '[' ? ']' : c;
-    } else if (c == '.') {
-      parts.emplace_back();
+      ++at;
     } else {
-      parts.back() += folded && folds_names ? to_lower({&c, 1})[0] : c;
+      part = text.substr(at, text.find('.', at) - at);
+      if (folds) part = to_lower(part);
+      at += part.size();
     }
+    if (part.empty() || (at < text.size() && text[at] != '.')) return {};
+    if (at == text.size()) return parts;
   }
-  if (closer != '\0' || parts.size() > 2 || std::ranges::count(parts, "") > 0) {
+}
+
+TableName Flavor::parse_name(std::string_view text, bool folded) const {
+  const std::vector<std::string> parts = split_name(text, folded && folds_names);
+  if (parts.empty() || parts.size() > 2) {
     throw Error(ErrorKind::usage, fmt::format("{} is not a table's name", quote(text)),
                 "write TABLE or SCHEMA.TABLE, with double quotes around a part that holds a dot");
   }

@@ -62,6 +62,10 @@ struct Flavor {
   std::string create_table(const TableName& table, const std::vector<NewColumn>& columns) const;
 };
 
+/// The parts of a name such as a.b, [a].[b] or `a`.`b`. None if it is not one. If it `folds`, those without
+/// quotes are in lower case.
+std::vector<std::string> split_name(std::string_view text, bool folds = false);
+
 /// By its name or a URL's scheme. Null if there is none.
 const Flavor* find_flavor(std::string_view name);
 std::vector<std::string> flavor_names();

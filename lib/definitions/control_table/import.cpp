@@ -52,19 +52,6 @@ Error no_control_rows(const std::string& where) {
           "give rows with columns such as SourceObjectSettings, or Name and ConnectionSettings"};
 }
 
-/// Where the object or array that starts at `at` ends, or else the text.
-size_t end_of_value(std::string_view text, size_t at) {
-  bool in_string = false;
-  for (int depth = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (in_string && c == '\\') ++at;
-    if (c == '"') in_string = !in_string;
-    if (!in_string && (c == '{' || c == '[')) ++depth;
-    if (!in_string && (c == '}' || c == ']') && --depth <= 0) return at + 1;
-  }
-  return text.size();
-}
-
 bool is_json(std::string_view text) {
   text = trim(text);
   const std::string_view rest = trim(text.substr(std::min<size_t>(1, text.size())));

@@ -15,7 +15,7 @@ bool is_flag(const sql::TableColumn& column) {
 
 bool is_numeric(const sql::TableColumn& column) {
   const Type& type = column.field.type;
-  return type.is_integer() || type.is_float() || type.id == TypeId::decimal;
+  return type.is_exact_number() || type.is_float();
 }
 
 Json cell_of(const sql::TableColumn& column, std::string text) {

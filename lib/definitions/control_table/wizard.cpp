@@ -10,6 +10,7 @@
 #include "connections/url.h"
 #include "connectors/connector.h"
 #include "definitions/control_table/flavor.h"
+#include "definitions/copy.h"
 #include "definitions/type_names.h"
 #include "storage/storage.h"
 #include "storage/stores/location.h"
@@ -147,12 +148,7 @@ class Drafter {
     const std::string pattern = !request_.to_table.empty() ? request_.to_table
                                 : has_schemas              ? "{schema}.{table}"
                                                            : "{table}";
-    const auto fill = [&](std::string_view part) {
-      return replace_all(replace_all(part, "{schema}", name.schema), "{table}", name.table);
-    };
-    const size_t dot = pattern.find('.');
-    if (dot == std::string::npos) return {"", fill(pattern)};
-    return {fill(pattern.substr(0, dot)), fill(pattern.substr(dot + 1))};
+    return fill_table_name(pattern, name);
   }
 
   Json sink_settings(const Found& found) const {

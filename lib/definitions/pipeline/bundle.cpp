@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "definitions/copyjob/parts.h"
@@ -16,7 +17,7 @@ namespace inlet::pipeline {
 namespace {
 
 std::string bundle_user() {
-  if (const char* name = std::getenv("INLET_USER"); name != nullptr && *name != '\0') return name;
+  if (const char* name = filled_variable("INLET_USER")) return name;
   const passwd* user = getpwuid(getuid());
   return user != nullptr ? user->pw_name : "inlet";
 }

@@ -38,12 +38,6 @@ Error bundle_fault(const std::string& file, const std::string& message, std::str
   return {ErrorKind::config, fmt::format("{}: {}", file, message), std::move(hint)};
 }
 
-std::vector<std::string> keys_of_map(const Json& map) {
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : map.members()) keys.push_back(key);
-  return keys;
-}
-
 /// Requires maps, or nothing, down to `depth` levels.
 void require_maps(const Json& value, int depth, const std::string& file, const std::string& path) {
   if (!value.is_null() && !value.is_object())
@@ -105,7 +99,7 @@ class BundleFileReader {
 
   void check_level(const Json& level, const std::vector<std::string>& known, const std::string& file,
                    const std::string& path) {
-    for (const std::string& key : keys_of_map(level)) {
+    for (const std::string& key : member_names(level)) {
       if (std::ranges::count(known, key) > 0) continue;
       const std::optional<std::string> meant = nearest(key, known);
       read_.warnings.push_back(fmt::format("{}: unknown key {} has no effect{}", file, quote(path + key),
@@ -115,7 +109,7 @@ class BundleFileReader {
       require_maps(level[key], 1, file, path + key);
     require_maps(level["resources"], 3, file, path + "resources");
     for (const auto& [kind, resources] : level["resources"].members()) {
-      for (const std::string& key : keys_of_map(resources)) {
+      for (const std::string& key : member_names(resources)) {
         const std::string name = fmt::format("{}.{}", kind, key);
         const std::string& first = read_.resource_files.emplace(name, file).first->second;
         if (path.empty() && read_.root["resources"][kind].find(key) != nullptr)
@@ -164,7 +158,7 @@ class BundleFileReader {
   }
 
   void choose_target() {
-    const std::vector<std::string> names = keys_of_map(read_.root["targets"]);
+    const std::vector<std::string> names = member_names(read_.root["targets"]);
     std::vector<std::string> defaults;
     for (const std::string& name : names) {
       if (names.size() == 1 || read_.root["targets"][name]["default"].text() == "true")
@@ -200,7 +194,7 @@ class BundleFileReader {
 
   Json declared(const std::string& name, const std::string& setter) const {
     if (is_lone() || read_.root["variables"].find(name) != nullptr) return read_.root["variables"][name];
-    const std::optional<std::string> meant = nearest(name, keys_of_map(read_.root["variables"]));
+    const std::optional<std::string> meant = nearest(name, member_names(read_.root["variables"]));
     throw bundle_fault(read_.file,
                        fmt::format("{} sets the variable {}, which is not declared", setter, quote(name)),
                        meant ? fmt::format("did you mean {}?", quote(*meant)) : "list it under 'variables'");
@@ -218,7 +212,7 @@ class BundleFileReader {
 
   /// From the weakest source to the strongest.
   void give_values() {
-    for (const std::string& name : keys_of_map(read_.root["variables"])) {
+    for (const std::string& name : member_names(read_.root["variables"])) {
       Json variable = read_.root["variables"][name];
       if (!variable["default"].is_null()) set_variable(name, variable.set("value", variable["default"]));
     }

@@ -287,8 +287,7 @@ Job compile(const Pipeline& pipeline, const Connections& connections, const Canc
 }
 
 TablePath destination_path(const Task& task) {
-  return {percent_decode(task.destination.location.substr(1)), task.destination.schema,
-          task.destination.table};
+  return {parse_named(task.destination.location)->name, task.destination.schema, task.destination.table};
 }
 
 }  // namespace inlet::pipeline
