@@ -7,6 +7,8 @@
 #include "columns/parse.h"
 #include "control_table.h"
 #include "definitions/control_table/import.h"
+#include "definitions/control_table/patch.h"
+#include "definitions/control_table/summary.h"
 #include "definitions/control_table/wizard.h"
 #include "definitions/syntax.h"
 #include "storage/scratch.h"

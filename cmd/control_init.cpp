@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "control_table.h"
+#include "definitions/control_table/dump.h"
 #include "definitions/control_table/flavor.h"
 #include "definitions/control_table/roots.h"
+#include "definitions/control_table/summary.h"
 #include "definitions/control_table/wizard.h"
 #include "terminal.h"
 

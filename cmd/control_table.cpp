@@ -6,6 +6,7 @@
 #include "connections/url.h"
 #include "definitions/control_table/advice.h"
 #include "definitions/control_table/import.h"
+#include "definitions/control_table/summary.h"
 #include "storage/scratch.h"
 #include "terminal.h"
 

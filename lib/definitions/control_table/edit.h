@@ -26,13 +26,6 @@ struct GivenRow {
   std::string where = {};
 };
 
-/// What object settings name, for people and for telling rows apart: "sales.orders" or "raw/in/orders.csv".
-std::string object_label(const Json& settings);
-/// Whether a `--table` pattern names the row's source.
-bool has_source(const Cells& row, const std::string& pattern);
-/// A row in a line, without any password.
-Json summarize(const Cells& row, Role role);
-
 struct Outcome {
   struct Changed {
     /// "added", "updated" or "removed".
@@ -57,12 +50,5 @@ Outcome rehearse(const Tables& before, Tables& after, Refuse refuse, const Conne
 /// The same on a store's tables, all or nothing.
 Outcome save(Store& store, Store::IfMissing if_missing, Refuse refuse, const Connections& connections,
              const Edit& edit);
-
-/// The row with each member of `patch`. Objects are merged at any depth, so other keys survive.
-Cells patched(Cells row, const Json& patch, Role role);
-/// The patch for `COLUMN[.KEY]...=VALUE`. VALUE is JSON if it can be, except where the row has a string.
-Json patch_of(const Cells& row, std::string_view assignment, Role role);
-/// The row without `COLUMN[.KEY]...`. None if it has no such thing.
-std::optional<Cells> without(Cells row, std::string_view path, Role role);
 
 }  // namespace inlet::control_table

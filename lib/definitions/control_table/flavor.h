@@ -70,7 +70,4 @@ std::vector<std::string> split_name(std::string_view text, bool folds = false);
 const Flavor* find_flavor(std::string_view name);
 std::vector<std::string> flavor_names();
 
-/// Statements that create both tables, their rows and the procedure that sets a watermark.
-std::string write_script(const Flavor& flavor, const Place& place, const Tables& tables);
-
 }  // namespace inlet::control_table

@@ -10,6 +10,8 @@
 #include "connections/url.h"
 #include "connectors/connector.h"
 #include "definitions/control_table/flavor.h"
+#include "definitions/control_table/patch.h"
+#include "definitions/control_table/summary.h"
 #include "definitions/copy.h"
 #include "definitions/type_names.h"
 #include "storage/storage.h"
