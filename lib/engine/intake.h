@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/conformer.h"
 #include "engine/load.h"
 #include "engine/row_choice.h"
 #include "engine/transfer.h"

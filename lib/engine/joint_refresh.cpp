@@ -6,6 +6,8 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "engine/definition_notes.h"
+#include "engine/position_edit.h"
 
 namespace inlet {
 namespace {
@@ -36,7 +38,7 @@ std::string table_of(const Task& task, const Connections& connections) {
 
 void require_joinable(const OpenTask& other, const OpenTask& open) {
   if (!other.task.refresh.is_requested) throw takes_rows_of(other.identity.name);
-  if (open.sink->identity().starts_with("files:")) throw cannot_share("it is a folder of files");
+  if (kind_of(*open.sink) == DestinationKind::files) throw cannot_share("it is a folder of files");
   if (other.task.read.method == ReadMethod::changes && other.source->change_log() == nullptr)
     throw cannot_share(fmt::format("{} follows a database's log", quote(other.identity.name)));
   if ((other.task.write.merges() || open.task.write.merges()) &&

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "engine/capture/spool.h"
+#include "engine/mapping.h"
 #include "engine/scan.h"
 #include "engine/verify/comparison.h"
 
@@ -17,7 +17,7 @@ constexpr const char* compared_note = "keys_compared";
 std::pair<MappedSchema, verify::Shape> keys_of(const Intake& intake, const Schema& stored) {
   // A database may pad a key, or keep it in another case. Taking such keys as equal may keep a row too long,
   // where telling them apart would delete one that the source has.
-  const bool folds = verify::kind_of(*intake.input().open.sink) == verify::DestinationKind::database;
+  const bool folds = kind_of(*intake.input().open.sink) == DestinationKind::database;
   MappedSchema offered{.rules = intake.mapped().rules};
   verify::Shape shape;
   for (const std::string& name : intake.request().merge->keys) {
@@ -39,7 +39,7 @@ void delete_gone_keys(const Intake& intake, Transaction& transaction, Cores& cor
   verify::Prints prints(shape);
   Findings overlooked(overlook_faults());
   Findings unread({.set_aside = [](const BadRow&) { return true; }});
-  if (!capture::are_alike(source.fetch_schema(input.schema), input.schema)) throw Replan();
+  if (!are_alike(source.fetch_schema(input.schema), input.schema)) throw Replan();
   const verify::Projection projection(input.open.task.read, input.schema, offered, shape);
   verify::scan_source({source,
                        source.plan({cores.count()}).splits,

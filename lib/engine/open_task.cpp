@@ -101,4 +101,11 @@ bool appends_in_full(const Task& task) {
          !task.write.merges();
 }
 
+DestinationKind kind_of(const Sink& sink) {
+  const std::string identity = sink.identity();
+  return identity.starts_with("delta:")   ? DestinationKind::delta
+         : identity.starts_with("files:") ? DestinationKind::files
+                                          : DestinationKind::database;
+}
+
 }  // namespace inlet

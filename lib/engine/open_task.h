@@ -43,4 +43,7 @@ std::string task_id(const std::string& key, const Sink& sink);
 /// Whether the task adds all of its source's rows on every run.
 bool appends_in_full(const Task& task);
 
+enum class DestinationKind { delta, database, files };
+DestinationKind kind_of(const Sink& sink);
+
 }  // namespace inlet

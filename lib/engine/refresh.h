@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,8 +28,6 @@ bool has_met_refresh(const std::optional<Position>& position, const std::string&
 /// When the last refresh was committed.
 std::optional<int64_t> last_refresh_micros(const std::optional<Position>& position);
 
-/// The first instant from `now` on at which a refresh may start.
-int64_t next_refresh_micros(const RefreshSpec& spec, int64_t now);
 /// None if a refresh may start now; else the warning that says until when it waits.
 std::optional<std::string> refresh_delay(const RefreshSpec& spec);
 
@@ -59,19 +56,5 @@ void carry_refresh(const std::optional<Position>& before, Position& next);
 void mark_refreshed(Position& next, const std::string& id);
 /// For a position that the user has chosen, which withdraws a request.
 void carry_last_refresh(const std::optional<Position>& before, Position& next);
-
-/// For every commit that loads or chooses a position: notes what a later run must know of the task as it is
-/// now. `before` is none if the commit replaces all rows.
-void note_definition(const Task& task, const std::optional<Position>& before, Position& next);
-/// For a commit that loads nothing, and so must not pass an edit off as applied.
-void carry_definition(const std::optional<Position>& before, Position& next);
-/// Throws a gap error if the rows so far were loaded under another filter. For a mirror or a captured table,
-/// another mode or key is a config error, so that no automatic refresh follows from an edit.
-void require_same_definition(const Task& task, const DestinationState& destination);
-
-/// Commits what `edit` makes of the task's position, and asks it again after a conflict or a lost reply. It
-/// gives none if there is nothing to do, or nothing more. Returns whether it ever gave a commit.
-bool edit_position(Sink& sink, const std::string& task_key, const LoadContext& context,
-                   const std::function<std::optional<Commit>(const DestinationState&)>& edit);
 
 }  // namespace inlet

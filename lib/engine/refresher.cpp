@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "engine/definition_notes.h"
 #include "engine/joint_refresh.h"
 
 namespace inlet {

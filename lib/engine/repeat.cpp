@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "base/time.h"
 #include "connectors/salesforce/connector.h"
+#include "engine/report_series.h"
+#include "engine/retries.h"
 
 namespace inlet {
 namespace {
@@ -15,7 +16,6 @@ constexpr double continuous_gap_seconds = 0.1;
 /// A source that cannot say when it has news is asked for at most a tenth of the time, within these pauses.
 constexpr double poll_seconds_min = 1;
 constexpr double poll_seconds_max = 60;
-constexpr double fault_seconds_max = 30;
 
 class Repetition {
  public:
@@ -101,64 +101,6 @@ class Repetition {
 };
 
 }  // namespace
-
-std::optional<Trigger> parse_trigger(std::string_view text) {
-  if (equals_ignoring_case(text, "once") || equals_ignoring_case(text, "availableNow")) return Trigger();
-  if (equals_ignoring_case(text, "continuous")) return Trigger{Trigger::Kind::continuous};
-  const std::optional<int64_t> micros = parse_span(text);
-  if (!micros) return std::nullopt;
-  // As in Spark, no interval means as soon as possible.
-  return Trigger{*micros > 0 ? Trigger::Kind::interval : Trigger::Kind::continuous,
-                 static_cast<double>(*micros) / micros_per_second};
-}
-
-void ReportSeries::add(TaskReport report) {
-  if (run_ == nullptr) return add_to_total(report);
-  const bool tells = is_news(report);
-  last_ = report;
-  if (!tells) return;
-  add_to_total(report);
-  try {
-    entry_ = run_->put_report(entry_, to_json(*total_));
-  } catch (const Error& error) {
-    report.warnings.push_back("this report is missing from the history: " + error.message());
-  }
-  on_report_(report);
-}
-
-bool ReportSeries::is_news(const TaskReport& report) const {
-  if (report.status != TaskStatus::unchanged || !last_ || last_->status == TaskStatus::failed) return true;
-  return std::ranges::any_of(report.warnings, [&](const std::string& warning) {
-    return std::ranges::count(last_->warnings, warning) == 0;
-  });
-}
-
-void ReportSeries::add_to_total(const TaskReport& report) {
-  TaskReport before = std::exchange(total_, report).value_or(TaskReport());
-  total_->rows_written += before.rows_written;
-  total_->rows_rejected += before.rows_rejected;
-  total_->rows_filtered += before.rows_filtered;
-  for (const auto& [kind, count] : before.requests) total_->requests[kind] += count;
-  if (total_->refresh == RefreshStatus::none) total_->refresh = before.refresh;
-  total_->seconds += before.seconds;
-  has_loaded_ |= report.status == TaskStatus::loaded;
-  if (has_loaded_ && report.status == TaskStatus::unchanged) total_->status = TaskStatus::loaded;
-  if (run_ != nullptr) return;
-  for (const std::string& warning : report.warnings) {
-    if (std::ranges::count(before.warnings, warning) == 0) before.warnings.push_back(warning);
-  }
-  total_->warnings = std::move(before.warnings);
-}
-
-bool will_pass(const Error& error, bool has_worked) {
-  const ErrorKind kind = error.kind();
-  return error.retryable() || (has_worked && (kind == ErrorKind::io || kind == ErrorKind::connection ||
-                                              kind == ErrorKind::timeout));
-}
-
-double back_off_seconds(int64_t earlier_faults) {
-  return std::min(std::exp2(earlier_faults) / 2, fault_seconds_max);
-}
 
 TaskReport repeat_task(const Task& task, const Trigger& trigger, const LoadEnvironment& environment,
                        const std::function<void(const TaskReport&)>& on_report) {

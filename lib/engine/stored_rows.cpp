@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/time.h"
+#include "engine/conformer.h"
 #include "engine/scan.h"
 #include "engine/watermark_value.h"
 

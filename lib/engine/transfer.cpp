@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/conformer.h"
 #include "engine/scan.h"
 
 namespace inlet {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <vector>
 
+#include "engine/conformer.h"
 #include "engine/cores.h"
 #include "engine/mapping.h"
 #include "engine/pass.h"

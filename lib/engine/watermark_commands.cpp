@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "columns/format.h"
 #include "engine/capture/admin.h"
+#include "engine/definition_notes.h"
 #include "engine/file_chain.h"
 #include "engine/mapping.h"
 #include "engine/refresh.h"

@@ -11,8 +11,6 @@
 namespace inlet {
 namespace {
 
-bool is_numeric(const Type& type) { return type.is_integer() || type.id == TypeId::decimal; }
-
 Error wrong_lookback(const Type& type, const std::string& lookback, std::string_view wanted) {
   return {ErrorKind::config,
           fmt::format("cannot look back {} in a column of type {}", quote(lookback), to_string(type)),
@@ -86,8 +84,8 @@ std::optional<std::string> step_back_time(const Type& type, const std::string& v
 
 void require_watermark_type(const Field& field) {
   const Type& type = field.type;
-  if (is_numeric(type) || type.id == TypeId::float64 || type.is_timestamp() || type.id == TypeId::date ||
-      type.id == TypeId::string || field.declared == "sqlserver:rowversion")
+  if (type.is_exact_number() || type.id == TypeId::float64 || type.is_timestamp() ||
+      type.id == TypeId::date || type.id == TypeId::string || field.declared == "sqlserver:rowversion")
     return;
   throw Error(
       ErrorKind::config,
@@ -137,9 +135,9 @@ std::optional<std::string> step_back(const Type& type, const std::string& value,
                 "leave out --lookback: a rowversion misses no late commit");
   }
   if (type.is_float()) return step_back_float(value, lookback);
-  const std::optional<Type> number = type.is_bytes()    ? common_decimal(value, lookback)
-                                     : is_numeric(type) ? std::optional(type)
-                                                        : std::nullopt;
+  const std::optional<Type> number = type.is_bytes()          ? common_decimal(value, lookback)
+                                     : type.is_exact_number() ? std::optional(type)
+                                                              : std::nullopt;
   return number ? step_back_number(*number, value, lookback) : step_back_time(type, value, lookback);
 }
 

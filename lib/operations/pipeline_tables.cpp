@@ -9,7 +9,7 @@
 #include "connectors/connector.h"
 #include "connectors/sql/destination.h"
 #include "engine/capture/admin.h"
-#include "engine/refresh.h"
+#include "engine/position_edit.h"
 #include "storage/folders.h"
 
 namespace inlet {

@@ -7,7 +7,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "engine/capture/staging/gateway.h"
-#include "engine/repeat.h"
+#include "engine/retries.h"
 #include "engine/watermark_commands.h"
 #include "operations/pipeline_tables.h"
 #include "operations/update_log.h"

@@ -7,6 +7,7 @@
 #include "connectors/connector.h"
 #include "engine/capture/capture.h"
 #include "engine/capture/roster.h"
+#include "engine/capture/rows.h"
 #include "engine/capture/staging/demand.h"
 #include "engine/capture/staging/pieces.h"
 #include "engine/capture/table.h"
@@ -26,26 +27,6 @@ struct FoundTable {
 struct Parting {
   std::vector<FoundTable> going;
   std::vector<FoundTable> staying;
-};
-
-/// Stands for a table that is gone, whose position is still to be found by its name.
-class DroppedSource : public Source {
- public:
-  explicit DroppedSource(SourceIdentity identity) : identity_(std::move(identity)) {}
-
-  SourceIdentity identity() const override { return identity_; }
-  Schema fetch_schema(const Schema& /*known*/) override { throw gone(); }
-  ScanPlan plan(const ScanRequest& /*request*/) override { throw gone(); }
-  std::unique_ptr<BatchReader> open(const Json& /*split*/, const LoadContext& /*context*/) override {
-    throw gone();
-  }
-
- private:
-  Error gone() const {
-    return {ErrorKind::source, fmt::format("{} has been dropped", quote(identity_.name))};
-  }
-
-  SourceIdentity identity_;
 };
 
 class Releaser {
@@ -83,7 +64,7 @@ class Releaser {
     } catch (const Error& error) {
       const auto known = recall_ && error.kind() == ErrorKind::source ? recall_(task) : std::nullopt;
       if (!known) throw;
-      return std::make_unique<DroppedSource>(*known);
+      return std::make_unique<NamedSource>(*known);
     }
   }
 

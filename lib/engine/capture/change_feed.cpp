@@ -170,7 +170,7 @@ class SegmentFeed : public Feed {
 };
 
 /// What save_standing was given, and has found.
-struct Keepsake {
+struct SaveOrder {
   Table& table;
   const Standing& standing;
   const Json& roster;
@@ -178,59 +178,59 @@ struct Keepsake {
   bool has_moved = false;
 };
 
-class KeepingReading : public Reading {
+class SaveReading : public Reading {
  public:
-  KeepingReading(Keepsake& keepsake, OpenTask& open) : keepsake_(keepsake), open_(open) {}
+  SaveReading(SaveOrder& order, OpenTask& open) : order_(order), open_(open) {}
 
   Step choose(const DestinationState& destination) override {
-    Table& table = keepsake_.table;
-    const Standing& wanted = keepsake_.standing;
-    keepsake_.has_moved = !is_unmoved(table, destination);
-    if (keepsake_.has_moved) {
+    Table& table = order_.table;
+    const Standing& wanted = order_.standing;
+    order_.has_moved = !is_unmoved(table, destination);
+    if (order_.has_moved) {
       keep_roster_alone(destination);
       return Step::nothing;
     }
     if (wanted.mark.position == table.standing->mark.position &&
         wanted.is_detached == table.standing->is_detached &&
-        Roster::agree(keepsake_.roster, table.membership.roster))
+        Roster::agree(order_.roster, table.membership.roster))
       return Step::nothing;
-    if (!open_.sink->save_progress(to_progress(wanted, keepsake_.roster)))
-      return keepsake_.may_commit ? Step::mark : Step::nothing;
+    if (!open_.sink->save_progress(to_progress(wanted, order_.roster)))
+      return order_.may_commit ? Step::mark : Step::nothing;
     table.standing = wanted;
-    table.membership.roster = keepsake_.roster;
+    table.membership.roster = order_.roster;
     return Step::nothing;
   }
 
   std::unique_ptr<Pass> begin_pass(const PassInput* /*input*/) override {
-    return std::make_unique<StandingPass>(open_.task, keepsake_.table, keepsake_.standing, keepsake_.roster);
+    return std::make_unique<StandingPass>(open_.task, order_.table, order_.standing, order_.roster);
   }
 
  private:
   /// A table whose destination has a gap must still remember since when it has been stopped.
   void keep_roster_alone(const DestinationState& destination) {
     const std::optional<Standing> found = standing_of(destination);
-    if (found && found->step == keepsake_.standing.step &&
-        !Roster::agree(keepsake_.roster, membership_of(destination)->roster))
-      open_.sink->save_progress(to_progress(*found, keepsake_.roster));
+    if (found && found->step == order_.standing.step &&
+        !Roster::agree(order_.roster, membership_of(destination)->roster))
+      open_.sink->save_progress(to_progress(*found, order_.roster));
   }
 
-  Keepsake& keepsake_;
+  SaveOrder& order_;
   OpenTask& open_;
 };
 
-class KeepingFeed : public Feed {
+class SaveFeed : public Feed {
  public:
-  explicit KeepingFeed(Keepsake& keepsake) : keepsake_(keepsake) {}
+  explicit SaveFeed(SaveOrder& order) : order_(order) {}
 
   std::unique_ptr<Source> open_source() override {
-    return std::make_unique<NamedSource>(keepsake_.table.identity);
+    return std::make_unique<NamedSource>(order_.table.identity);
   }
   std::unique_ptr<Reading> begin_reading(OpenTask& open) override {
-    return std::make_unique<KeepingReading>(keepsake_, open);
+    return std::make_unique<SaveReading>(order_, open);
   }
 
  private:
-  Keepsake& keepsake_;
+  SaveOrder& order_;
 };
 
 }  // namespace
@@ -248,12 +248,12 @@ Fed load_changes(const Task& task, Table& table, const Spool& spool, const Json&
 
 Fed save_standing(const Task& task, Table& table, const Standing& standing, const Json& roster,
                   bool may_commit, const LoadEnvironment& environment) {
-  Keepsake keepsake{table, standing, roster, may_commit};
-  KeepingFeed feed(keepsake);
+  SaveOrder order{table, standing, roster, may_commit};
+  SaveFeed feed(order);
   TaskProgress progress;
   TaskReport report = load_fed(task_to_load(task), feed, environment, progress);
   if (report.status == TaskStatus::loaded) report.status = TaskStatus::unchanged;
-  return {std::move(report), keepsake.has_moved};
+  return {std::move(report), order.has_moved};
 }
 
 }  // namespace inlet::capture

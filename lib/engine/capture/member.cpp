@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/ids.h"
+#include "base/parallel.h"
 #include "base/time.h"
-#include "connectors/sql/pool.h"
 #include "definitions/job.h"
 #include "engine/capture/rows.h"
+#include "engine/definition_notes.h"
+#include "engine/retries.h"
 
 namespace inlet::capture {
 namespace {
@@ -45,13 +47,7 @@ bool Member::has_ended() const {
 void Member::survey() {
   survey_at_ = never;
   try {
-    for (const sql::Borrower borrower(true);;) {
-      try {
-        return inspect();
-      } catch (const sql::GiveWay&) {
-        continue;
-      }
-    }
+    run_as_borrower([this] { inspect(); });
   } catch (...) {
     tell_withheld();
     if (is_left_out() || (stop_ && stop_->is_permanent)) return survey_again();
@@ -320,6 +316,28 @@ void Member::tell(TaskReport report) {
   report.refresh = refresh_;
   if (refresh_ == RefreshStatus::done && setting_.trigger.repeats()) refresh_ = RefreshStatus::none;
   reports_.add(std::move(report));
+}
+
+void for_each_member(const Members& members, const Setting& setting,
+                     const std::function<void(Member&)>& work) {
+  std::vector<Members> lanes;
+  std::map<std::string, size_t> lane_of;
+  for (Member* member : members) {
+    const Table* table = member->table();
+    const size_t lane =
+        table != nullptr ? lane_of.emplace(table->destination, lanes.size()).first->second : lanes.size();
+    if (lane == lanes.size()) lanes.emplace_back();
+    lanes[lane].push_back(member);
+  }
+  std::atomic<size_t> next = 0;
+  if (lanes.empty()) return;
+  run_in_parallel(std::min(setting.jobs, lanes.size()), [&](size_t /*worker*/) {
+    Cores::Share core(setting.environment.cores);
+    core.take();
+    for (size_t lane = next++; lane < lanes.size(); lane = next++) {
+      for (Member* member : lanes[lane]) work(*member);
+    }
+  });
 }
 
 }  // namespace inlet::capture

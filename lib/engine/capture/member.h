@@ -4,7 +4,8 @@
 #include <limits>
 
 #include "engine/capture/snapshot_feed.h"
-#include "engine/repeat.h"
+#include "engine/report_series.h"
+#include "engine/trigger.h"
 
 namespace inlet::capture {
 
@@ -134,5 +135,11 @@ class Member {
   std::vector<std::string> warnings_;
   ReportSeries reports_;
 };
+
+using Members = std::vector<Member*>;
+
+/// Calls `work` for each member, on up to Setting::jobs threads. Those of one destination take turns.
+void for_each_member(const Members& members, const Setting& setting,
+                     const std::function<void(Member&)>& work);
 
 }  // namespace inlet::capture

@@ -7,6 +7,11 @@
 namespace inlet::capture {
 namespace {
 
+/// Whether the task's history takes its times from the source's commits.
+bool offers_start(const Task& task) {
+  return task.write.mode == WriteMode::scd2 && task.write.sequence_by.empty();
+}
+
 bool is_removal(int8_t kind) { return kind == static_cast<int8_t>(ChangeKind::remove); }
 
 class SegmentReader : public BatchReader {
@@ -88,10 +93,6 @@ void require_capturable(const Task& task) {
 }
 
 }  // namespace
-
-bool offers_start(const Task& task) {
-  return task.write.mode == WriteMode::scd2 && task.write.sequence_by.empty();
-}
 
 Task task_to_load(const Task& task) {
   require_capturable(task);

@@ -10,9 +10,6 @@
 // each row's version, and then for a merge whether the row is deleted.
 namespace inlet::capture {
 
-/// Whether the task's history takes its times from the source's commits.
-bool offers_start(const Task& task);
-
 /// The task as its loads are to run it. Throws if it asks for what cannot be done with captured changes.
 Task task_to_load(const Task& task);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -53,28 +52,6 @@ std::optional<Error> obstacles_of(size_t table, const std::vector<ChangeStream::
 }
 
 }  // namespace
-
-void for_each_member(const Members& members, const Setting& setting,
-                     const std::function<void(Member&)>& work) {
-  std::vector<Members> lanes;
-  std::map<std::string, size_t> lane_of;
-  for (Member* member : members) {
-    const Table* table = member->table();
-    const size_t lane =
-        table != nullptr ? lane_of.emplace(table->destination, lanes.size()).first->second : lanes.size();
-    if (lane == lanes.size()) lanes.emplace_back();
-    lanes[lane].push_back(member);
-  }
-  std::atomic<size_t> next = 0;
-  if (lanes.empty()) return;
-  run_in_parallel(std::min(setting.jobs, lanes.size()), [&](size_t /*worker*/) {
-    Cores::Share core(setting.environment.cores);
-    core.take();
-    for (size_t lane = next++; lane < lanes.size(); lane = next++) {
-      for (Member* member : lanes[lane]) work(*member);
-    }
-  });
-}
 
 Session::Session(const std::string& id, const Member& first, const Setting& setting,
                  const CancelToken& cancel)
@@ -274,7 +251,7 @@ bool Session::has_expired(int64_t behind_since) const {
 
 void Session::warn_once(const Members& members, const std::string& warning) {
   const auto heard = std::ranges::find_if_not(members, &Member::is_left_out);
-  if (warned_.insert(warning).second) (*heard)->warn(warning);
+  if (heard != members.end() && warned_.insert(warning).second) (*heard)->warn(warning);
 }
 
 void Session::acknowledge(const Members& members) {

@@ -9,12 +9,6 @@
 
 namespace inlet::capture {
 
-using Members = std::vector<Member*>;
-
-/// Calls `work` for each member, on up to Setting::jobs threads. Those of one destination take turns.
-void for_each_member(const Members& members, const Setting& setting,
-                     const std::function<void(Member&)>& work);
-
 /// One stream during a run.
 class Session {
  public:

@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "connectors/connector.h"
 #include "engine/capture/rows.h"
+#include "engine/mapping.h"
 
 namespace inlet::capture {
 namespace {

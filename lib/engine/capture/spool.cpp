@@ -6,6 +6,7 @@
 #include "columns/cast.h"
 #include "columns/pack.h"
 #include "columns/widen.h"
+#include "engine/mapping.h"
 
 namespace inlet::capture {
 namespace {
@@ -55,11 +56,6 @@ Batch with_columns(Batch batch, const Schema& from, const Schema& to) {
 }
 
 }  // namespace
-
-bool are_alike(const Schema& a, const Schema& b) {
-  return std::ranges::equal(
-      a, b, [](const Field& x, const Field& y) { return x.name == y.name && x.type == y.type; });
-}
 
 Buffer pack_bad_row(const BadRow& row) {
   Column parts(TypeId::binary);

@@ -38,9 +38,6 @@ struct Segment {
   bool drops_columns = false;
 };
 
-/// Whether the columns have the same names and types.
-bool are_alike(const Schema& a, const Schema& b);
-
 Buffer pack_bad_row(const BadRow& row);
 BadRow unpack_bad_row(const char* bytes);
 

@@ -6,7 +6,8 @@
 #include "base/time.h"
 #include "columns/bad_row.h"
 #include "connectors/files/target.h"
-#include "engine/capture/spool.h"
+#include "engine/definition_notes.h"
+#include "engine/mapping.h"
 #include "engine/merge_plan.h"
 #include "engine/refresh.h"
 #include "engine/scan.h"
@@ -30,13 +31,6 @@ Error unverifiable(std::string_view reason, std::string hint = "leave the task o
 }
 
 }  // namespace
-
-DestinationKind kind_of(const Sink& sink) {
-  const std::string identity = sink.identity();
-  return identity.starts_with("delta:")   ? DestinationKind::delta
-         : identity.starts_with("files:") ? DestinationKind::files
-                                          : DestinationKind::database;
-}
 
 bool copies_bytes(const Task& task) { return equals_ignoring_case(option_of(task, "format"), "binary"); }
 
@@ -220,7 +214,7 @@ void Comparison::read_source(const std::function<std::unique_ptr<RowTaker>()>& o
 
 void Comparison::read_again(const std::function<std::unique_ptr<RowTaker>()>& open_taker, bool keeps_order,
                             const Provenance& provenance) {
-  if (!capture::are_alike(fetch_schema(), schema_)) throw Replan();
+  if (!are_alike(fetch_schema(), schema_)) throw Replan();
   Result unused;
   read_source(open_taker, keeps_order, provenance, unused);
 }

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "engine/conformer.h"
 #include "engine/verify/horizon.h"
 #include "engine/verify/match.h"
 
 namespace inlet::verify {
-
-enum class DestinationKind { delta, database, files };
-DestinationKind kind_of(const Sink& sink);
 
 /// Whether the destination is files that are copies of the source's bytes.
 bool copies_bytes(const Task& task);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "engine/conformer.h"
 #include "engine/cores.h"
 #include "engine/row_choice.h"
 #include "engine/verify/prints.h"

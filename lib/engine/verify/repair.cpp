@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "engine/conformer.h"
 #include "engine/refresh.h"
 #include "engine/scan.h"
 #include "engine/transfer.h"

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "columns/cast.h"
-#include "engine/capture/spool.h"
 #include "engine/mapping.h"
 #include "engine/scan.h"
 
@@ -127,8 +126,7 @@ void StoredTable::look_at(const Batch& batch, View& view, Findings& findings) {
 
 void StoredTable::scan(Cores& cores, const LoadContext& context,
                        const std::function<std::unique_ptr<Taker>()>& open) {
-  if (!std::exchange(is_fetched_, false) && !capture::are_alike(table_->fetch_schema(asked_), schema_))
-    throw Replan();
+  if (!std::exchange(is_fetched_, false) && !are_alike(table_->fetch_schema(asked_), schema_)) throw Replan();
   const ScanPlan plan = table_->plan({cores.count()});
   share_splits(plan.splits.size(), cores.count(), cores, context.cancel,
                [&](const NextSplit& next, const CancelToken& cancel) {

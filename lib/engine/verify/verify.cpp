@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/sql/pool.h"
+#include "engine/retries.h"
 #include "engine/run.h"
 #include "engine/verify/repair.h"
 #include "engine/watermark_commands.h"
@@ -25,9 +26,17 @@ Task task_to_compare(Task task) {
   return task;
 }
 
+/// What a job's comparisons share.
+struct Environment {
+  StateFile& state;
+  const Connections& connections;
+  const CancelToken& cancel;
+  Cores& cores;
+};
+
 class Verifier {
  public:
-  Verifier(const Task& task, bool is_shared, const Settings& settings, const LoadEnvironment& environment,
+  Verifier(const Task& task, bool is_shared, const Settings& settings, const Environment& environment,
            TaskProgress& progress, Report& report)
       : task_(task_to_compare(task)),
         settings_(settings),
@@ -104,22 +113,14 @@ class Verifier {
   Workplace place_;
 };
 
-Report verify_task(const Task& task, bool is_shared, const Settings& settings,
-                   const LoadEnvironment& environment, TaskProgress& progress) {
+Report verify_task(const Task& task, bool is_shared, const Settings& settings, const Environment& environment,
+                   TaskProgress& progress) {
   const double started = steady_seconds();
   Report report{.task = label_of(task), .destination = "", .row = task.row};
   try {
     report.destination = environment.connections.describe(task.destination);
     require_comparable(task);
-    const sql::Borrower borrower(true);
-    for (bool is_done = false; !is_done;) {
-      try {
-        Verifier(task, is_shared, settings, environment, progress, report).run();
-        is_done = true;
-      } catch (const sql::GiveWay&) {
-        continue;
-      }
-    }
+    run_as_borrower([&] { Verifier(task, is_shared, settings, environment, progress, report).run(); });
   } catch (...) {
     report.verdict = Verdict::failed;
     report.error = current_error();
@@ -186,8 +187,7 @@ void verify_job(const Job& job, const Settings& settings, StateFile& state, cons
   connections.require(endpoints_of(job));
   const std::vector<bool> shared = find_shared(job, connections);
   Cores cores(threads_for(settings.threads));
-  const LoadEnvironment environment{state, connections, cancel,           cores, nullptr,
-                                    "",    false,       Takeover::refuse, 0};
+  const Environment environment{state, connections, cancel, cores};
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   const auto work = [&](size_t /*worker*/) {

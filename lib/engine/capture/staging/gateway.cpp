@@ -10,7 +10,7 @@
 #include "engine/capture/spool.h"
 #include "engine/capture/staging/pieces.h"
 #include "engine/capture/table.h"
-#include "engine/repeat.h"
+#include "engine/retries.h"
 #include "storage/folders.h"
 
 namespace inlet::capture {

@@ -1,0 +1,27 @@
+#include "engine/position_edit.h"
+
+#include "base/error.h"
+
+namespace inlet {
+
+const Json& note_of(const std::optional<Position>& position, std::string_view name) {
+  static const Json none;
+  return position ? position->state[name] : none;
+}
+
+bool edit_position(Sink& sink, const std::string& task_key, const LoadContext& context,
+                   const std::function<std::optional<Commit>(const DestinationState&)>& edit) {
+  // A task that is loaded continuously may commit several times a second.
+  constexpr int attempts_max = 200;
+  for (int attempt = 0; attempt < attempts_max; ++attempt) {
+    context.cancel.check();
+    sink.recover();
+    const std::optional<Commit> commit = edit(sink.inspect(task_key));
+    if (!commit) return attempt > 0;
+    if (sink.begin({})->commit(*commit, context) == CommitOutcome::committed) return true;
+  }
+  throw Error(ErrorKind::destination, "other runs keep moving the task's position", "try again")
+      .as_retryable();
+}
+
+}  // namespace inlet
