@@ -32,6 +32,12 @@ int64_t micros_of(double seconds) {
 
 }  // namespace
 
+bool is_too_old(const FileInfo& file, const FileRules& rules) {
+  // Some web servers give no time.
+  return rules.age_max_seconds > 0 && file.modified_micros != 0 &&
+         file.modified_micros < now_micros() - micros_of(rules.age_max_seconds);
+}
+
 void FileMention::add(std::string location) {
   constexpr size_t named_max = 5;
   if (count_++ < named_max) names_.push_back(std::move(location));
@@ -46,12 +52,7 @@ void FileMention::warn(Findings& findings, std::string_view what) const {
 /// Sorts the files that are found, a few thousand at a time, so that the known ones take no memory.
 class FileBacklog::Sieve {
  public:
-  Sieve(FileBacklog& backlog, const Search& search)
-      : backlog_(backlog),
-        search_(search),
-        oldest_micros_(search.rules.age_max_seconds > 0
-                           ? now_micros() - micros_of(search.rules.age_max_seconds)
-                           : INT64_MIN) {}
+  Sieve(FileBacklog& backlog, const Search& search) : backlog_(backlog), search_(search) {}
 
   void add(FileInfo& file) {
     constexpr size_t files_at_once = 4096;
@@ -100,8 +101,7 @@ class FileBacklog::Sieve {
   void offer(FileInfo& file, std::optional<FileFate> earlier) {
     // A file that was emptied takes its old rows away.
     const bool replaces = earlier && search_.rules.overwrites == FileRules::Overwrites::replace;
-    // Some web servers give no time.
-    if (file.modified_micros != 0 && file.modified_micros < oldest_micros_) {
+    if (is_too_old(file, search_.rules)) {
       old_.add(search_.files.location_of(file));
     } else if (file.size == 0 && !replaces && !search_.files.takes_empty_files()) {
       empty_.add(search_.files.location_of(file));
@@ -113,7 +113,6 @@ class FileBacklog::Sieve {
 
   FileBacklog& backlog_;
   const Search& search_;
-  int64_t oldest_micros_;
   std::vector<FileInfo> files_;
   FileMention changed_;
   FileMention old_;

@@ -12,6 +12,9 @@ namespace inlet {
 
 class FileQueue;
 
+/// By FileRules::age_max_seconds.
+bool is_too_old(const FileInfo& file, const FileRules& rules);
+
 /// Files for one line of a report.
 class FileMention {
  public:

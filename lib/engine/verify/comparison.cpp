@@ -34,6 +34,14 @@ Error unverifiable(std::string_view reason, std::string hint = "leave the task o
 
 bool copies_bytes(const Task& task) { return equals_ignoring_case(option_of(task, "format"), "binary"); }
 
+bool rewrites_files(const OpenTask& open) {
+  if (kind_of(*open.sink) != DestinationKind::files || open.task.read.method != ReadMethod::full)
+    return false;
+  const std::string behavior = to_lower(option_of(open.task, "copyBehavior"));
+  return !option_of(open.task, "fileName").empty() ||
+         (open.reads_files && (behavior.empty() || behavior.starts_with("preserve")));
+}
+
 void require_comparable(const Task& task) {
   if (task.source.location == "-") throw unverifiable("stdin cannot be read again");
   if (task.destination.location == "-") throw unverifiable("what was written to stdout cannot be read back");

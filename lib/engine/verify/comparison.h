@@ -9,6 +9,9 @@ namespace inlet::verify {
 /// Whether the destination is files that are copies of the source's bytes.
 bool copies_bytes(const Task& task);
 
+/// Whether the destination is files, and each of the task's runs writes them under the same names.
+bool rewrites_files(const OpenTask& open);
+
 /// Throws, with the reason, for a task whose destination cannot be compared with its source.
 void require_comparable(const Task& task);
 
@@ -42,7 +45,7 @@ class Comparison {
   /// As it is stored, with any request for a refresh.
   const std::optional<Position>& position() const { return position_; }
   const Shape& shape() const { return shape_; }
-  /// That of a load which changes no column's type.
+  /// That of a load which changes a column's type only to widen it.
   const LoadRequest& request() const { return request_; }
   bool is_shared() const { return is_shared_; }
   bool keeps_surplus() const { return !outlook_.surplus_reason.empty(); }

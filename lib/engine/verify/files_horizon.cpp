@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "engine/file_backlog.h"
+#include "engine/new_files.h"
 #include "engine/scan.h"
 #include "engine/verify/horizon.h"
 
@@ -15,7 +16,7 @@ using Overwrites = FileRules::Overwrites;
 class FilesHorizon : public Horizon {
  public:
   FilesHorizon(const Workplace& place, const DestinationState& destination)
-      : place_(place), rules_(place.open.task.read.files), files_(*place.open.source->file_set()) {
+      : place_(place), rules_(place.open.task.read.files), files_(require_files(place.open)) {
     Findings& findings = place.context.findings;
     KnownFiles known(place.state, place.open.id, false, findings);
     known.follow(*place.open.sink, file_chain_of(destination.position).value_or(FileChain()));
@@ -23,6 +24,8 @@ class FilesHorizon : public Horizon {
 
     std::vector<FileInfo> listed;
     files_.list(true, findings, [&](FileInfo& file) { listed.push_back(std::move(file)); });
+    // A store may list out of order.
+    std::ranges::sort(listed, {}, &FileInfo::path);
     auto next = listed.begin();
     known.scan([&](const FileRecord& record) {
       for (; next != listed.end() && next->path < record.file.path; ++next) take_new(*next);
@@ -96,10 +99,7 @@ class FilesHorizon : public Horizon {
   }
 
   void take_new(const FileInfo& file) {
-    const bool is_too_old =
-        rules_.age_max_seconds > 0 &&
-        static_cast<double>(now_micros() - file.modified_micros) > rules_.age_max_seconds * micros_per_second;
-    if (!is_too_old && (file.size > 0 || files_.takes_empty_files())) pending_.push_back(file);
+    if (!is_too_old(file, rules_) && (file.size > 0 || files_.takes_empty_files())) pending_.push_back(file);
   }
 
   void take_known(const FileInfo& file, FileRecord record) {
@@ -147,11 +147,7 @@ class FilesHorizon : public Horizon {
 }  // namespace
 
 std::unique_ptr<Horizon> files_horizon(const Workplace& place, const DestinationState& destination) {
-  if (place.open.source->file_set() != nullptr) return std::make_unique<FilesHorizon>(place, destination);
-  throw Error(
-      ErrorKind::unsupported,
-      fmt::format("{} has no files that could be loaded as they arrive", quote(place.open.identity.name)),
-      "name a folder or a glob");
+  return std::make_unique<FilesHorizon>(place, destination);
 }
 
 }  // namespace inlet::verify

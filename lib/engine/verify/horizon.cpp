@@ -25,11 +25,13 @@ class FullHorizon : public Horizon {
   std::string surplus_reason_;
 };
 
-/// A script with no condition is taken to empty the table before each load.
+/// A load replaces a file that it names. A script with no condition is taken to empty the table before each
+/// load.
 bool adds_again(const Workplace& place, const DestinationState& destination) {
   if (!appends_in_full(place.open.task) || !destination.position ||
       destination.position->state["runs"].items().size() < 2)
     return false;
+  if (OptionReader(place.open.task.destination.options).take("fileName")) return false;
   const std::string script = to_lower(place.script);
   const auto has = [&](const char* word) { return script.find(word) != npos; };
   return has("where") || !(has("truncate") || has("delete") || has("drop"));

@@ -165,7 +165,9 @@ class Repair {
     const Differences& found = found_.differences;
     const bool only_lacks = found.faults() == found.missing;
     if (kind_ == DestinationKind::files) {
-      const bool may_add = comparison_.request().incremental || comparison_.keeps_surplus();
+      // A file that was added would stay when the next run writes its rows again.
+      const bool may_add =
+          comparison_.request().incremental || (comparison_.keeps_surplus() && !rewrites_files(place_.open));
       return only_lacks && may_add && !copies_bytes(task_) ? Route::append : Route::reload;
     }
     if (only_lacks && !shape_.merges) return Route::append;
@@ -215,8 +217,10 @@ class Repair {
     for (const Schema* fields :
          {&comparison_.destination().schema, &shape_.columns, &comparison_.table().schema()}) {
       for (const Field& field : *fields) {
-        if (!find_field(request.schema, field.name))
-          request.schema.push_back({field.name, field.type, field.nullable});
+        if (find_field(request.schema, field.name)) continue;
+        const auto widened = request.widens ? find_field(shape_.columns, field.name) : std::nullopt;
+        request.schema.push_back(
+            {field.name, (widened ? shape_.columns[*widened] : field).type, field.nullable});
       }
     }
     return request;

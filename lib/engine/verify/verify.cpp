@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/sql/pool.h"
+#include "engine/capture/table.h"
 #include "engine/retries.h"
 #include "engine/run.h"
 #include "engine/verify/repair.h"
@@ -54,6 +55,8 @@ class Verifier {
     report_.task = open_.identity.name;
     check_abilities(task_, *open_.sink);
     add_origin_columns(task_, open_.key);
+    task_.write.widens |= (task_.write.mirrors || capture::is_captured(task_, environment.connections)) &&
+                          open_.sink->can_widen();
   }
   Verifier(const Verifier&) = delete;
   Verifier& operator=(const Verifier&) = delete;
