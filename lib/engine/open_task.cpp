@@ -66,13 +66,17 @@ void OpenTask::require_ends_apart() const {
         fmt::format("the source would read {}, which is in the destination", quote(files->location_of(file))),
         "write outside the source's folder, or choose the source's files with a glob that leaves it out");
   };
-  // The source may have far more files than the destination.
+  // The source may have far more files than the destination, so it is listed only for a file that it may
+  // take.
   std::vector<std::string> written;
-  if (!is_folder && files->storage().stat(inner)) written.push_back(inner);
-  if (!folder.empty()) {
+  const PathTest takes = files->path_test();
+  if (!is_folder && takes(inner) != false && files->storage().stat(inner)) written.push_back(inner);
+  if (!folder.empty() && files->enters(folder.substr(0, folder.size() - 1))) {
     files->storage().walk(
         folder, [&](std::string_view below) { return files->enters(below); },
-        [&](FileInfo& file) { written.push_back(std::move(file.path)); });
+        [&](FileInfo& file) {
+          if (takes(file.path) != false) written.push_back(std::move(file.path));
+        });
   }
   Findings ignored;
   if (!files->find(written, refuse)) files->list(true, ignored, refuse);

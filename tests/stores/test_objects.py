@@ -268,3 +268,12 @@ def test_a_destination_inside_the_source_is_refused_without_listing_the_source(i
     with behind_proxy(inlet, gcs) as proxy:
         assert "is in the destination" in inlet(*command, status=1).json["error"]["message"]
     assert not [r for r in proxy.requests if r.query.get("prefix") == "in/" and "max-keys" not in r.query]
+
+
+def test_a_destination_that_the_source_passes_over_costs_no_second_listing(inlet, gcs):
+    gcs.put("in/a.json", lines_of(1))
+    command = ["copy", gcs.url("in"), gcs.url("in/_out"), "--new-files", "--to-option=format=json"]
+    inlet(*command)
+    with behind_proxy(inlet, gcs) as proxy:
+        assert inlet(*command).json["status"] == "unchanged"
+    assert sum(r.query.get("prefix") == "in/" and "max-keys" not in r.query for r in proxy.requests) == 1
