@@ -9,6 +9,7 @@
 #include "connections/url.h"
 #include "connectors/files/filter.h"
 #include "definitions/job.h"
+#include "storage/stores/scope.h"
 #include "storage/stores/store.h"
 
 namespace inlet {
@@ -92,12 +93,17 @@ FileQueue::FileQueue(const OpenTask& open, const Setting& setting)
 FileQueue::~FileQueue() {
   try {
     disconnect();
+    pass_on_requests();
     if (lost_until_ > steady_seconds()) setting_.run.leave_load_open(lease_mark(owner_));
   } catch (...) {  // NOLINT(bugprone-empty-catch): the messages come back all the same, for a later run
   }
 }
 
 void FileQueue::connect() {
+  pass_on_requests();
+  const StoreScope apart(setting_.cancel);
+  requests_ = Errand::current()->counts;
+  requests_passed_on_ = 0;
   queues::OpenQueue opened =
       queues::SourceQueues(store_ ? &*store_ : nullptr, options_, setting_.cancel).open(owner_);
   const std::string name = opened.queue->name();
@@ -120,6 +126,14 @@ void FileQueue::disconnect() {
   if (inbox_ && !inbox_->close()) expect_lost_messages();
   inbox_.reset();
   has_messages_ = false;
+}
+
+void FileQueue::pass_on_requests() {
+  constexpr const char* kind = "queue";
+  const std::shared_ptr<RequestCounts> load = Errand::current()->counts;
+  for (const int64_t sent = requests_ ? requests_->read()[kind] : 0; requests_passed_on_ < sent;
+       ++requests_passed_on_)
+    load->add(kind);
 }
 
 void FileQueue::expect_lost_messages() {
@@ -198,6 +212,7 @@ void FileQueue::settle(Findings& findings) {
     if (!setting_.cancel.is_cancelled())
       findings.warn(error.message() + "; they will come again, and nothing is loaded twice");
   }
+  pass_on_requests();
 }
 
 bool FileQueue::is_worth_saving(const Coverage& saved) const {

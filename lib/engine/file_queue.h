@@ -57,6 +57,8 @@ class FileQueue : public Arrivals {
  private:
   void connect();
   void disconnect();
+  /// Adds those since the last call to the counts of the load at hand, which the connection may outlive.
+  void pass_on_requests();
   Error break_off(const Error& error);
   int64_t listing_due() const;
   News gather();
@@ -75,6 +77,8 @@ class FileQueue : public Arrivals {
 
   // Of the connection.
   std::unique_ptr<queues::Inbox> inbox_;
+  std::shared_ptr<const RequestCounts> requests_;
+  int64_t requests_passed_on_ = 0;
   queues::QueueFacts facts_{};
   int64_t reliable_from_micros_ = 0;
   std::string basis_;

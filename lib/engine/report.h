@@ -43,7 +43,7 @@ struct TaskReport {
   /// Rows that were read, and left out by the task's conditions.
   uint64_t rows_filtered = 0;
   RefreshStatus refresh = RefreshStatus::none;
-  /// How many requests of each kind went to object stores.
+  /// How many requests of each kind went to object stores and queues.
   std::map<std::string, uint64_t> requests = {};
 };
 

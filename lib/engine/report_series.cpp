@@ -9,7 +9,10 @@ void ReportSeries::add(TaskReport report) {
   if (run_ == nullptr) return add_to_total(report);
   const bool tells = is_news(report);
   last_ = report;
-  if (!tells) return;
+  if (!tells) {
+    for (const auto& [kind, count] : report.requests) total_->requests[kind] += count;
+    return;
+  }
   add_to_total(report);
   try {
     entry_ = run_->put_report(entry_, to_json(*total_));

@@ -205,7 +205,7 @@ class AwsQueues : public QueueService {
   ServiceResponse send_sns(const std::string& action, Form fields) {
     fields.insert(fields.begin(), {{"Action", action}, {"Version", "2010-03-31"}});
     const std::string body = encode_form(fields);
-    return ServiceClient(aws_signer(place_.settings, "sns", region()))
+    return counted_client(aws_signer(place_.settings, "sns", region()))
         .send({.kind = "queue",
                .method = "POST",
                .url = aws_endpoint(place_.settings, "sns", region()) + '/',
@@ -276,7 +276,7 @@ class AwsQueues : public QueueService {
     }
     const std::string url = fmt::format("{}/{}{}{}", aws_endpoint(place_.settings, "s3", region()),
                                         percent_encode(place_.bucket), query.empty() ? "" : "?", query);
-    return ServiceClient(aws_signer(place_.settings, "s3", region()))
+    return counted_client(aws_signer(place_.settings, "s3", region()))
         .send({.kind = "queue", .method = std::move(method), .url = url, .headers = headers, .body = body},
               cancel_);
   }

@@ -85,7 +85,8 @@ class AzureQueue : public MessageQueue {
 }  // namespace
 
 AzureQueueClient::AzureQueueClient(const CloudSettings& settings, const std::string& account)
-    : root_(azure_endpoint(settings, account, "queue")), client_(azure_storage_signer(settings, account)) {}
+    : root_(azure_endpoint(settings, account, "queue")),
+      client_(counted_client(azure_storage_signer(settings, account))) {}
 
 ServiceResponse AzureQueueClient::send(std::string method, std::string_view target, const CancelToken& cancel,
                                        std::vector<std::string> headers) const {

@@ -160,7 +160,7 @@ class AzureQueues : public QueueService {
     const std::string url =
         fmt::format("{}{}/providers/Microsoft.EventGrid/eventSubscriptions/{}?api-version=2022-06-15", root,
                     percent_encode(account_id(), "/"), name);
-    return ServiceClient(azure_token_signer(place_.settings, root + "/.default"))
+    return counted_client(azure_token_signer(place_.settings, root + "/.default"))
         .send({"queue", std::move(method), url, {"Content-Type: application/json"}, body}, cancel_);
   }
 

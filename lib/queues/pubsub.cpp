@@ -99,7 +99,7 @@ class Subscription : public MessageQueue {
 
 GoogleClient::GoogleClient(const CloudSettings& settings, std::string_view service)
     : root_(google_endpoint(settings, service) + (service == "storage" ? "/storage/v1/" : "/v1/")),
-      client_(google_token_signer(settings, service)) {}
+      client_(counted_client(google_token_signer(settings, service))) {}
 
 ServiceResponse GoogleClient::send(std::string method, std::string_view target, const Json& body,
                                    const CancelToken& cancel, bool is_idempotent) const {

@@ -1,6 +1,7 @@
 #include "queues/replies.h"
 
 #include "base/text.h"
+#include "storage/stores/scope.h"
 
 namespace inlet::queues {
 
@@ -42,6 +43,12 @@ Options from_json_map(const Json& json) {
   Options map;
   for (const auto& [name, value] : json.members()) map[name] = value.text();
   return map;
+}
+
+ServiceClient counted_client(std::shared_ptr<Signer> signer) {
+  ServiceOptions options = ServiceOptions::from_environment();
+  options.counts = Errand::current()->counts;
+  return ServiceClient(std::move(signer), std::move(options));
 }
 
 }  // namespace inlet::queues

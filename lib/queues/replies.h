@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "cloud/service.h"
 
-// What the three clouds' clients do with a response.
+// What the three clouds' clients share, above all what they do with a response.
 namespace inlet::queues {
 
 bool is_denied(const ServiceResponse& response);
@@ -17,5 +17,8 @@ Json require_json(ServiceResponse response, std::string_view action);
 
 Json to_json_map(const Options& map);
 Options from_json_map(const Json& json);
+
+/// Its requests are counted with those of this thread's StoreScope.
+ServiceClient counted_client(std::shared_ptr<Signer> signer);
 
 }  // namespace inlet::queues

@@ -94,7 +94,7 @@ class SqsQueue : public MessageQueue {
 }  // namespace
 
 SqsClient::SqsClient(const CloudSettings& settings, std::string endpoint, const std::string& region)
-    : endpoint_(std::move(endpoint)), client_(aws_signer(settings, "sqs", region)) {}
+    : endpoint_(std::move(endpoint)), client_(counted_client(aws_signer(settings, "sqs", region))) {}
 
 ServiceResponse SqsClient::send(std::string_view action, const Json& request, const CancelToken& cancel,
                                 int wait_seconds) const {

@@ -47,6 +47,13 @@ def test_after_the_first_listing_only_messages_count(landing):
     assert (landing.numbers(), landing.listings(), landing.count()) == ([0, 1], 1, 0)
 
 
+def test_a_report_counts_the_requests_to_the_queue(landing):
+    landing.begin()
+    landing.put("1.json", 1)
+    before = len(landing.queue_proxy.requests)
+    assert landing.load()["requests"]["queue"] == len(landing.queue_proxy.requests) - before > 0
+
+
 def test_repeated_late_foreign_and_malformed_messages_do_no_harm(landing):
     landing.begin()
     landing.put("1.json", 1)
