@@ -254,7 +254,6 @@ struct SinkDatabase {
   /// A query's values come as its table's do, so a look-up need not read all the rows.
   bool looks_up_by_query = false;
 };
-};
 
 /// The sink for `destination`'s table. It takes its own options from `options`, from which the connector has
 /// taken any of its own, and refuses the rest.
