@@ -158,9 +158,9 @@ std::vector<GivenRow> read_stdin(const Context& context, std::string_view wanted
 
 /// A slip of the finger must not become a column. `model` has the table's columns.
 void refuse_misspelling(const Cells& row, const Cells& model, Role role) {
-  std::vector<std::string> columns = control_table::member_names(model);
+  std::vector<std::string> columns = member_names(model);
   for (const control_table::KnownColumn& column : columns_of(role)) columns.emplace_back(column.name);
-  for (const std::string& name : control_table::member_names(row)) {
+  for (const std::string& name : member_names(row)) {
     if (std::ranges::any_of(columns, [&](const auto& column) { return equals_ignoring_case(column, name); }))
       continue;
     if (const std::optional<std::string> meant = nearest(name, columns)) {
