@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from servers import mysql as mysql_servers
+from servers.loopback import make_certificate
 from servers.moto import Moto
 from servers.postgres import Server, find_programs
 from servers.salesforce.server import Server as SalesforceDouble
@@ -28,7 +29,6 @@ from support.salesforce import connect_to_new_org
 from support.sources import SqliteFile
 from support.spark import start_session
 from support.sqlserver import REAL_URL, SqlServerDatabase
-from support.web import make_certificate
 
 _database_numbers = itertools.count(1)
 
@@ -126,7 +126,7 @@ def sqlserver(sqlserver_master):
         yield sqlserver_master.create(cleanup)
 
 
-def _serve_store(kind, setup, tmp_path_factory):
+def _serve_emulator(kind, setup, tmp_path_factory):
     if not kind.program.exists():
         unavailable(f"{kind.__name__} ({setup})")
     with kind(tmp_path_factory.mktemp(kind.__name__)) as server:
@@ -135,12 +135,12 @@ def _serve_store(kind, setup, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def minio_server(tmp_path_factory):
-    yield from _serve_store(Minio, "scripts/setup-conda minio", tmp_path_factory)
+    yield from _serve_emulator(Minio, "scripts/setup-conda minio", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def azurite_server(tmp_path_factory):
-    yield from _serve_store(Azurite, "scripts/setup-azurite", tmp_path_factory)
+    yield from _serve_emulator(Azurite, "scripts/setup-azurite", tmp_path_factory)
 
 
 def _fresh_bucket(request, inlet, variable, server):
@@ -199,7 +199,7 @@ def proxy(inlet, bucket):
 
 @pytest.fixture(scope="session")
 def moto_server(tmp_path_factory):
-    yield from _serve_store(Moto, "scripts/venv moto", tmp_path_factory)
+    yield from _serve_emulator(Moto, "scripts/venv moto", tmp_path_factory)
 
 
 def _landing(request, variable, in_account, emulated, *servers):

@@ -17,7 +17,8 @@ from bench.environments import SCRIPTS
 from bench.measure import Sample, measure
 from bench.tables import Table, connect_duckdb
 from bench.tools import EXECUTABLE, LINEITEM_KEYS, CannotRun, Command, Job, Tool, installed
-from servers.postgres import HOST, SUPERUSER
+from servers.loopback import HOST
+from servers.postgres import SUPERUSER
 
 _KEYS = ", ".join(LINEITEM_KEYS)
 _CHANGES_PER_STEP = 100

@@ -19,7 +19,8 @@ from bench import checksum, mariadb
 from bench.checksum import Checksum
 from bench.tables import Table
 from servers import mysql
-from servers.postgres import HOST, SUPERUSER, Server
+from servers.loopback import HOST
+from servers.postgres import SUPERUSER, Server
 from servers.stores.buckets import Bucket
 from servers.stores.emulators import Minio
 from servers.stores.proxy import Proxy

@@ -12,7 +12,8 @@ from bench.data import Data, progress
 from bench.environments import SCRIPTS
 from bench.tables import Table, connect_duckdb
 from bench.tools import EXECUTABLE, CannotRun, Command, Job, Tool
-from servers.postgres import HOST, SUPERUSER
+from servers.loopback import HOST
+from servers.postgres import SUPERUSER
 
 _TABLES = 2000
 _ROWS_PER_TABLE = 100

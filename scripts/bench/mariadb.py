@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bench.tables import Table
+from servers.loopback import HOST
 from servers.mysql import SUPERUSER, Server
-from servers.postgres import HOST
 
 # The defaults, except that the table fits in the buffer pool, as a PostgreSQL table does in the page cache.
 SETTINGS = [

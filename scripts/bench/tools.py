@@ -10,7 +10,8 @@ from bench.data import Data
 from bench.environments import SCRIPTS, environment, is_isolated, pinned_version
 from bench.tables import Table
 from servers import mysql
-from servers.postgres import HOST, PASSWORD, SUPERUSER
+from servers.loopback import HOST
+from servers.postgres import PASSWORD, SUPERUSER
 from servers.stores.buckets import Bucket
 
 EXECUTABLE = Path(os.environ.get("INLET_BIN", SCRIPTS.parent / "build/release/inlet")).absolute()

@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 from xml.etree import ElementTree
 
-from servers.stores.buckets import S3Bucket, call
+from servers.client import call
+from servers.stores.buckets import S3Bucket
 
 SERVICES = ("sqs", "sns", "events")
 

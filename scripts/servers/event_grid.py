@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from servers.identity.azure import Azure
+from servers.identity.azure import Azure, azure_error
 from servers.identity.double import Call, Reply, json_reply
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
@@ -21,10 +21,6 @@ def scope_of(subscription: str, group: str, account: str) -> str:
     """A storage account's resource id."""
     place = f"/subscriptions/{subscription}/resourceGroups/{group}"
     return f"{place}/providers/Microsoft.Storage/storageAccounts/{account}"
-
-
-def _failure(status: int, code: str, message: str) -> Reply:
-    return json_reply(status, {"error": {"code": code, "message": message}})
 
 
 class EventGrid(Azure):
@@ -51,19 +47,19 @@ class EventGrid(Azure):
         if not call.path.startswith("/subscriptions/"):
             return super().answer(call)
         if self.bearer(call.headers, self.url) is None:
-            return _failure(401, "InvalidAuthenticationToken", "The access token is invalid.")
+            return azure_error(401, "InvalidAuthenticationToken", "The access token is invalid.")
         if call.query != {"api-version": "2022-06-15"}:
-            return _failure(400, "InvalidApiVersionParameter", "The api-version is invalid.")
+            return azure_error(400, "InvalidApiVersionParameter", "The api-version is invalid.")
         scope, _, name = call.path.partition("/providers/Microsoft.EventGrid/eventSubscriptions/")
         if scope != self.scope:
-            return _failure(404, "ResourceGroupNotFound", "The resource group could not be found.")
+            return azure_error(404, "ResourceGroupNotFound", "The resource group could not be found.")
         if call.method == "PUT":
             self.subscriptions[name] = self._checked(name, call) | {"provisioningState": "Creating"}
             return json_reply(201, {"name": name, "properties": self.subscriptions[name]})
         if call.method == "DELETE":
             return Reply(202 if self.subscriptions.pop(name, None) else 204)
         if name not in self.subscriptions:
-            return _failure(404, "ResourceNotFound", "Event subscription doesn't exist.")
+            return azure_error(404, "ResourceNotFound", "Event subscription doesn't exist.")
         found = self.subscriptions[name]
         reply = json_reply(200, {"name": name, "properties": found})
         if found["provisioningState"] == "Creating":
@@ -82,7 +78,7 @@ class EventGrid(Azure):
             and all(isinstance(label, str) for label in given.get("labels", []))
         )
         if not is_valid:
-            raise _failure(400, "InvalidRequest", "The event subscription is invalid.")
+            raise azure_error(400, "InvalidRequest", "The event subscription is invalid.")
         if queue["resourceId"] != self.scope or not self._has_queue(queue["queueName"]):
-            raise _failure(400, "Endpoint validation", "The destination endpoint was not found.")
+            raise azure_error(400, "Endpoint validation", "The destination endpoint was not found.")
         return given

@@ -1,8 +1,9 @@
 """moto on a free loopback port, for SQS and what feeds it. It checks no signature and no policy."""
 
-from servers.postgres import HOST
+from servers.loopback import HOST
+from servers.process import INSTALLED, Command
 from servers.stores.buckets import S3Bucket
-from servers.stores.emulators import INSTALLED, Emulator
+from servers.stores.emulators import Emulator
 
 REGION = "eu-west-1"
 
@@ -25,7 +26,9 @@ class Moto(Emulator):
         bucket.send("PUT", "", body=where.encode(), headers={"content-type": "application/xml"})
         return bucket
 
-    def _command(self) -> tuple[list[str], dict[str, str]]:
-        variables = {"AWS_ACCESS_KEY_ID": self.KEY_ID, "AWS_SECRET_ACCESS_KEY": self.SECRET}
-        variables |= {"AWS_EC2_METADATA_DISABLED": "true"}
-        return [str(self.program), "--host", HOST, "--port", str(self.port)], variables
+    def _command(self) -> Command:
+        return [self.program, "--host", HOST, "--port", str(self.port)]
+
+    def _variables(self) -> dict[str, str]:
+        keys = {"AWS_ACCESS_KEY_ID": self.KEY_ID, "AWS_SECRET_ACCESS_KEY": self.SECRET}
+        return keys | {"AWS_EC2_METADATA_DISABLED": "true"}

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from servers.postgres import HOST, find_programs
+from servers.loopback import HOST
+from servers.postgres import find_programs
 from support.control_rows import Control, delta_load, json_lines, row
 from support.environment import require_program
 

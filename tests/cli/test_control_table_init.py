@@ -10,7 +10,8 @@ import pyarrow.json
 import pyarrow.parquet
 import pytest
 
-from servers.postgres import HOST, find_programs
+from servers.loopback import HOST
+from servers.postgres import find_programs
 from support.control_rows import Control
 from support.environment import ROOT, require_program
 from support.rows import assert_same_rows, delta_rs_rows

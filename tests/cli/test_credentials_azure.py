@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlencode
 import pytest
 
 from servers.identity.azure import ACCOUNT, ACCOUNT_KEY, CLIENT, CLIENT_SECRET, SAS, STORAGE, TENANT, Azure
-from servers.identity.double import OBJECT, Reply, content_for, openssl
+from servers.identity.double import OBJECT, Reply, content_for
+from servers.loopback import openssl
 from support.accounts import Principal, allow_hosts, real_account
 from support.buckets import new_folder
 from support.identity import Store

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from servers.identity.aws import secret_of
-from servers.identity.double import openssl
 from servers.identity.google import EMAIL, USER, Google
+from servers.loopback import openssl
 from support.identity import Store
 
 

@@ -8,8 +8,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from servers.loopback import make_certificate
 from support.rows import delta_rs_query, delta_rs_rows
-from support.web import Request, WebServer, make_certificate
+from support.web import Request, WebServer
 
 ROWS = 90_000
 LARGE = b"n,pad\n" + b"".join(b"%d,%s\n" % (n, b"x" * 100) for n in range(ROWS))

@@ -8,7 +8,7 @@ import pytest
 
 from servers.identity.azure import Azure
 from servers.identity.double import Reply, json_reply
-from servers.postgres import HOST
+from servers.loopback import HOST
 from support.accounts import real_account
 from support.control_sql import ControlRows
 from support.runner import wait_until

@@ -16,8 +16,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from servers.loopback import HOST, free_port
 from servers.mysql import PASSWORD as MYSQL_PASSWORD
-from servers.postgres import HOST, PASSWORD, Server, free_port
+from servers.postgres import PASSWORD, Server
 from support.environment import unavailable
 from support.odbc import odbc_url
 from support.postgres import SETTINGS, Database

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from servers.loopback import HOST
 from servers.mysql import Server
-from servers.postgres import HOST
 from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
 from support.runner import wait_until
 from support.sources import numbers

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from servers.loopback import make_certificate
 from support.alerts import PASSWORD, MailServer, Webhook
 from support.pipelines import Pipelines, cursor, spec, table
-from support.web import make_certificate
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from servers.postgres import HOST
+from servers.loopback import HOST
 from support.sources import numbers
 
 BINARY = {

@@ -16,7 +16,7 @@ from support.control_sql import ControlRows
 from support.copyjob import SOURCE_ID, activity, copy_job, lakehouse_table, save
 from support.pipelines import Pipelines, cursor, spec, table
 from support.rows import delta_rs_rows
-from support.runner import wait_until
+from support.runner import Log, wait_until
 from support.sources import SqliteFile
 
 YEARLY = ["--cron", "0 0 0 1 1 ?"]
@@ -25,20 +25,19 @@ EVERY_SECOND = ["--cron", "* * * * * ?"]
 
 class Scheduler:
     def __init__(self, inlet, *options):
-        self._log = inlet.folder / f"log{time.monotonic_ns()}"
-        with self._log.open("w") as log:
-            self.running = inlet.start("scheduler", *options, stdout=log, cwd="/")
+        self._log = Log(inlet, f"log{time.monotonic_ns()}")
+        self.running = self._log.start("scheduler", *options, cwd="/")
         self.wait("ready")
 
     def events(self, event, schedule=None) -> list[dict]:
-        lines = map(json.loads, self._log.read_text().split("\n")[:-1])
+        lines = self._log.lines()
         return [line for line in lines if line["event"] == event and schedule in (None, line.get("schedule"))]
 
     def wait(self, event, schedule=None, count=1) -> dict:
         try:
             wait_until(lambda: len(self.events(event, schedule)) >= count)
         except AssertionError:
-            pytest.fail(f"no {event} of {schedule} in\n{self._log.read_text()[-3000:]}")
+            pytest.fail(f"no {event} of {schedule} in\n{self._log.path.read_text()[-3000:]}")
         return self.events(event, schedule)[count - 1]
 
     def stop(self) -> None:

@@ -6,12 +6,13 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from servers.loopback import make_certificate
 from servers.stores.adls import AdlsDouble
 from support.buckets import behind_proxy, table_ids
 from support.control_sql import ControlRows
 from support.copyjob import LAKEHOUSE_ID, SOURCE_ID, activity, copy_job, save
 from support.sources import SqliteFile
-from support.web import WebServer, make_certificate
+from support.web import WebServer
 
 WORKSPACE = "0c0ffee0-0000-4000-8000-00000000000c"
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from servers.stores.buckets import call
+from servers.client import call
 
 
 class Account:

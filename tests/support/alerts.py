@@ -3,14 +3,12 @@
 import email
 import email.policy
 import json
-import socket
-import ssl
 from email.message import Message
-from pathlib import Path
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from servers.loopback import HOST, Certificate, free_port, tls_context
 from support.web import Request, WebServer
 
 PASSWORD = "p@ss:w/rd"
@@ -19,20 +17,17 @@ PASSWORD = "p@ss:w/rd"
 class MailServer:
     """`tls` is "none", "starttls" or "implicit". With TLS it wants the user `me` to log in with PASSWORD."""
 
-    def __init__(self, tls: str = "none", certificate: tuple[Path, Path] | None = None):
+    def __init__(self, tls: str = "none", certificate: Certificate | None = None):
         self.mails: list[tuple[str, list[str], Message]] = []
         options = {}
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*certificate)
-            options = {"ssl_context" if tls == "implicit" else "tls_context": context}
+            options = {"ssl_context" if tls == "implicit" else "tls_context": tls_context(certificate)}
             options |= {"authenticator": self._check, "auth_require_tls": tls == "starttls"}
         self._wants_login = bool(certificate)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self._controller = Controller(self, "127.0.0.1", self.port, server_hostname="test", **options)
+        self.port = free_port()
+        self._controller = Controller(self, HOST, self.port, server_hostname="test", **options)
         self._controller.start()
-        self.url = f"smtp://127.0.0.1:{self.port}/?tls=none"
+        self.url = f"smtp://{HOST}:{self.port}/?tls=none"
 
     @staticmethod
     def _check(_server, _session, _envelope, _mechanism, login):
@@ -59,7 +54,7 @@ class MailServer:
 
 class _Post(Request):
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         assert self.headers["Content-Type"] == "application/json"
         self.server.posts.append((self.path, json.loads(body)))
         fault = self.server.faults.pop(0) if self.server.faults else None
@@ -68,8 +63,7 @@ class _Post(Request):
 
 class Webhook(WebServer):
     def __init__(self):
-        super().__init__()
-        self.RequestHandlerClass = _Post
+        super().__init__(handler=_Post)
         self.posts: list[tuple[str, dict]] = []
         self.connection = f"webhook:{self.url}/services/S3CRET"
 

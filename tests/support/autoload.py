@@ -1,11 +1,10 @@
 """A folder `in` of JSON files whose rows are numbers, and `inlet autoload` of it into the table `out`."""
 
-import json
 import os
 from pathlib import Path
 
 from support.rows import delta_rs_rows
-from support.runner import Inlet, Running, wait_until
+from support.runner import Inlet, Log, Running
 
 
 def as_flags(*options: str) -> list[str]:
@@ -23,7 +22,7 @@ class Stream:
         self.folder = inlet.folder / "in"
         self.out = inlet.folder / "out"
         self.folder.mkdir()
-        self._log = inlet.folder / "reports"
+        self._log = Log(inlet)
 
     def put(self, name: str, *numbers: int, modified: float | None = None) -> Path:
         path = self.folder / name
@@ -41,17 +40,14 @@ class Stream:
 
     def start(self, *options: str, trigger: str = "continuous", source: str = "in", **more) -> Running:
         """Its reports go to `reports`."""
-        with self._log.open("w") as log:
-            return self.inlet.start(
-                *self.command(*options, source=source), "--trigger", trigger, stdout=log, **more
-            )
+        return self._log.start(*self.command(*options, source=source), "--trigger", trigger, **more)
 
     def reports(self) -> list[dict]:
-        return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
+        return self._log.lines()
 
     def wait_for(self, rows: int) -> None:
         """Until the run that was started last has written so many."""
-        wait_until(lambda: self.reports() and sum(line["rows_written"] for line in self.reports()) >= rows)
+        self._log.wait_for_rows(rows)
 
     def numbers(self) -> list[int]:
         return sorted(int(row["n"]) for row in delta_rs_rows(self.out))

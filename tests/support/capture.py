@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.postgres import Database
 from support.rows import assert_same_rows, delta_commits, delta_rs_rows
-from support.runner import Inlet, Running, wait_until
+from support.runner import Inlet, Log, Running, wait_until
 
 
 def by_table(reports: list[dict]) -> dict[str, dict]:
@@ -20,7 +20,7 @@ class Capture:
         self.source = source
         self.is_postgres = isinstance(source, Database)
         self.out = inlet.folder / "out"
-        self._log = inlet.folder / "reports"
+        self._log = Log(inlet)
         inlet("connections", "add", "db", source.url)
 
     def sql(self, *statements: str) -> None:
@@ -54,12 +54,10 @@ class Capture:
 
     def start(self, job: Path) -> Running:
         """A continuous run, whose reports go to `reports`."""
-        with self._log.open("w") as log:
-            return self.inlet.start("run", job, "--continuous", stdout=log)
+        return self._log.start("run", job, "--continuous")
 
     def reports(self, table: str) -> list[dict]:
-        lines = [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
-        return [line for line in lines if table in by_table([line])]
+        return [line for line in self._log.lines() if table in by_table([line])]
 
     def rows(self, table: str) -> list[dict]:
         return delta_rs_rows(self.out / table)

@@ -5,8 +5,8 @@ from contextlib import ExitStack, suppress
 import pymysql
 from pymysql.cursors import DictCursor
 
+from servers.loopback import HOST
 from servers.mysql import PASSWORD, SUPERUSER, Server
-from servers.postgres import HOST
 from support.runner import wait_until
 
 SETTINGS = [

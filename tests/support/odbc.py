@@ -3,7 +3,7 @@
 import glob
 from pathlib import Path
 
-from servers.postgres import HOST
+from servers.loopback import HOST
 from support.environment import unavailable
 from support.mysql import MysqlDatabase
 from support.sources import SqliteFile

@@ -7,7 +7,8 @@ import psycopg
 from psycopg import sql
 from psycopg.rows import dict_row
 
-from servers.postgres import HOST, PASSWORD, SUPERUSER, Server
+from servers.loopback import HOST
+from servers.postgres import PASSWORD, SUPERUSER, Server
 
 SETTINGS = {
     "wal_level": "logical",

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from servers.aws_client import SERVICES, AwsClient
-from servers.stores.buckets import StatusError
+from servers.client import StatusError
 from support.accounts import Account, Principal, allow_hosts, call_json
 from support.autoload import as_flags
 from support.buckets import new_folder

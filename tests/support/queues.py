@@ -20,7 +20,7 @@ from servers.stores.google import GoogleDouble
 from servers.stores.proxy import Proxy
 from support.autoload import as_flags, lines_of
 from support.rows import delta_rs_rows
-from support.runner import wait_until
+from support.runner import Log
 
 S3_NAMES = "http://s3.amazonaws.com/doc/2006-03-01/"
 NOTIFIED = ("cloudFiles.format=json", "cloudFiles.useNotifications=true")
@@ -42,7 +42,7 @@ class Landing:
         self.bucket = bucket
         self.out = inlet.folder / "out"
         self._cleanup = cleanup
-        self._log = inlet.folder / "reports"
+        self._log = Log(inlet)
 
     def _start_proxies(self, queue_port: int) -> None:
         self.store_proxy = self._cleanup.enter_context(Proxy(urlsplit(self.bucket.endpoint).port))
@@ -116,17 +116,13 @@ class Landing:
         return self.load(*options, **more)
 
     def start(self, *options: str, trigger: str = "continuous", **more):
-        with self._log.open("w") as log:
-            return self.inlet.start(*self.command(*options, **more), "--trigger", trigger, stdout=log)
+        return self._log.start(*self.command(*options, **more), "--trigger", trigger)
 
     def reports(self) -> list[dict]:
-        return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
+        return self._log.lines()
 
     def wait_for(self, rows: int) -> None:
-        wait_until(
-            lambda: self.reports() and sum(line["rows_written"] for line in self.reports()) >= rows,
-            self.patience,
-        )
+        self._log.wait_for_rows(rows, self.patience)
 
     def numbers(self, table: str = "out") -> list[int]:
         return sorted(int(row["n"]) for row in delta_rs_rows(self.inlet.folder / table))

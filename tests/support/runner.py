@@ -60,11 +60,38 @@ class Running:
         self.process.wait(TIMEOUT_SECONDS)
         return self.wait(status=None)
 
+    def output(self) -> bytes:
+        """All that it has written to stdout and stderr so far."""
+        files = [output.fileno() for output in self._outputs if not output.closed]
+        return b"".join(os.pread(file, os.fstat(file).st_size, 0) for file in files)
+
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
         for output in self._outputs:
             output.close()
+
+
+class Log:
+    """The JSON lines of a run in the background, while it runs."""
+
+    def __init__(self, inlet: "Inlet", name: str = "reports"):
+        self._inlet = inlet
+        self.path = inlet.folder / name
+
+    def start(self, *args, **options) -> Running:
+        """Forgets the lines of any earlier run."""
+        with self.path.open("w") as log:
+            return self._inlet.start(*args, stdout=log, **options)
+
+    def lines(self) -> list[dict]:
+        # The last may be unfinished.
+        return [json.loads(line) for line in self.path.read_text().split("\n")[:-1]]
+
+    def wait_for_rows(self, rows: int, seconds: float = 30) -> None:
+        wait_until(
+            lambda: self.lines() and sum(line["rows_written"] for line in self.lines()) >= rows, seconds
+        )
 
 
 def wait_until(condition, seconds=30):
@@ -119,6 +146,10 @@ class Inlet:
         """Runs a bash script, such as a pipeline, with inlet on its PATH. Any failing command fails it."""
         __tracebackhide__ = True
         return self._start(["bash", "-e", "-o", "pipefail", "-c", script], env, {}).wait(status)
+
+    def outputs(self) -> list[tuple[str, bytes]]:
+        """Each run's arguments, and what it has printed."""
+        return [(shlex.join(run.process.args[1:]), run.output()) for run in self._runs]
 
     def close(self) -> None:
         """Ends whatever is still running."""

@@ -10,8 +10,9 @@ import pytds
 import pytest
 from pytds.tz import FixedOffsetTimezone
 
+from servers.loopback import HOST
 from servers.sqlserver.instance import ADMINISTRATOR, PASSWORD
-from servers.sqlserver.server import HOST, Server
+from servers.sqlserver.server import Server
 from support.runner import wait_until
 
 # As sqlserver://USER:PASSWORD@HOST:PORT?NAME=VALUE, for a login that may create databases and logins.

@@ -4,8 +4,8 @@ import time
 import uuid
 from contextlib import ExitStack
 
+from servers.client import StatusError
 from servers.identity.azure import VAULTS, Azure
-from servers.stores.buckets import StatusError
 from support.accounts import Account, Principal, allow_hosts, call_json
 
 

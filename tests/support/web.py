@@ -1,30 +1,14 @@
 """A web server on loopback, whose files and faults a test chooses."""
 
-import contextlib
 import hashlib
 import re
-import ssl
-import subprocess
 import threading
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-from support.environment import require_program
+from servers.loopback import Certificate, HttpHandler, HttpServer, make_certificate  # noqa: F401
 
 
-def make_certificate(folder: Path) -> tuple[Path, Path]:
-    """A self-signed certificate for 127.0.0.1, and its key."""
-    certificate, key = folder / "web.crt", folder / "web.key"
-    command = [require_program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=test", "-days", "2"]
-    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", str(certificate), "-keyout", str(key)]
-    subprocess.run(command, check=True, capture_output=True)
-    return certificate, key
-
-
-class Request(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class Request(HttpHandler):
     server: "WebServer"
 
     def do_GET(self) -> None:
@@ -54,9 +38,7 @@ class Request(BaseHTTPRequestHandler):
 
     def answer(self, status: int, body: bytes = b"", headers: dict | None = None, cut: bool = False) -> None:
         self.send_response(status)
-        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
-            self.send_header(name, str(value))
-        self.end_headers()
+        self.send_headers({"Content-Length": len(body)} | (headers or {}))
         self.wfile.write(body[: len(body) // 2] if cut else body)
         self.close_connection = cut
 
@@ -65,19 +47,12 @@ class Request(BaseHTTPRequestHandler):
         self.server.stopping.wait()
         self.close_connection = True
 
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):
-            super().handle()
 
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-class WebServer(ThreadingHTTPServer):
+class WebServer(HttpServer):
     """Serves `files` by path. Each request takes the next of `faults`, which answers it unless it is None."""
 
-    def __init__(self, certificate: tuple[Path, Path] | None = None):
-        super().__init__(("127.0.0.1", 0), Request)
+    def __init__(self, certificate: Certificate | None = None, handler: type[Request] = Request):
+        super().__init__(handler, certificate)
         self.files: dict[str, bytes] = {}
         self.faults: list[Callable[[Request], None] | None] = []
         self.ranges: list[str | None] = []
@@ -86,14 +61,7 @@ class WebServer(ThreadingHTTPServer):
         self.etag_prefix = ""
         self.stalled = threading.Event()
         self.stopping = threading.Event()
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*certificate)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self) -> None:
         self.stopping.set()
-        self.shutdown()
-        self.server_close()
+        super().close()

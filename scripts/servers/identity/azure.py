@@ -11,13 +11,13 @@ from servers.identity.double import (
     OBJECT,
     Call,
     Double,
-    Jwt,
     Reply,
     content_for,
     json_reply,
     oauth_error,
     object_reply,
 )
+from servers.identity.jwt import Jwt
 
 TENANT = "corp.example"
 CLIENT = "0a1b2c3d-0000-4000-8000-000000000001"
@@ -29,7 +29,7 @@ STORAGE = "https://storage.azure.com"
 VAULTS = "https://vault.azure.net"
 
 
-def _vault_error(status: int, code: str, message: str) -> Reply:
+def azure_error(status: int, code: str, message: str) -> Reply:
     return json_reply(status, {"error": {"code": code, "message": message}})
 
 
@@ -108,13 +108,13 @@ class Azure(Double):
 
     def _vault(self, call: Call) -> Reply:
         if self.bearer(call.headers, VAULTS) is None:
-            return _vault_error(401, "Unauthorized", "AKV10000: Request is missing a Bearer token.")
+            return azure_error(401, "Unauthorized", "AKV10000: Request is missing a Bearer token.")
         names = re.fullmatch(r"/vaults/([\w-]+)/secrets/([0-9A-Za-z-]+(?:/\w+)?)", call.path)
         if not names or call.method != "GET" or not re.fullmatch(r"7\.\d", call.query.get("api-version", "")):
-            return _vault_error(400, "BadParameter", "The request URI is not valid.")
+            return azure_error(400, "BadParameter", "The request URI is not valid.")
         value = self.secrets.get(f"{names[1]}/{names[2]}".lower())
         if value is None:
-            return _vault_error(404, "SecretNotFound", f"A secret with (name/id) {names[2]} was not found.")
+            return azure_error(404, "SecretNotFound", f"A secret with (name/id) {names[2]} was not found.")
         return json_reply(200, {"value": value, "id": self.url + call.path, "attributes": {"enabled": True}})
 
     def _container(self, call: Call) -> Reply:

@@ -1,21 +1,14 @@
 """What the clouds' doubles share: a loopback server, issued tokens, and a store that names its reader."""
 
-import base64
-import contextlib
-import hashlib
 import json
 import re
 import secrets
-import subprocess
-import tempfile
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qsl
+
+from servers.loopback import HttpHandler, HttpServer
 
 OBJECT = "who.csv"
 MODIFIED = "Sun, 01 Mar 2026 10:00:00 GMT"
@@ -90,38 +83,6 @@ def bucket_reply(call: Call, reader: str) -> Reply:
     return Reply(200, f"<ListBucketResult><IsTruncated>false</IsTruncated>{entries}</ListBucketResult>")
 
 
-def _from_base64url(text: str) -> bytes:
-    assert re.fullmatch(r"[\w-]+", text)
-    return base64.urlsafe_b64decode(text + "==")
-
-
-def openssl(*arguments: str | Path, stdin: bytes = b"") -> bytes:
-    return subprocess.run(["openssl", *arguments], input=stdin, capture_output=True, check=True).stdout
-
-
-class Jwt:
-    def __init__(self, text: str):
-        header, claims, signature = text.split(".")
-        self.header: dict[str, Any] = json.loads(_from_base64url(header))
-        self.claims: dict[str, Any] = json.loads(_from_base64url(claims))
-        self._signed = f"{header}.{claims}".encode()
-        self._signature = _from_base64url(signature)
-
-    def names(self, certificate: Path) -> bool:
-        der = openssl("x509", "-in", certificate, "-outform", "der")
-        return _from_base64url(self.header["x5t"]) == hashlib.sha1(der).digest()
-
-    def is_valid(self, key: Path, audience: str) -> bool:
-        is_timely = self.claims["iat"] <= time.time() < self.claims["exp"] <= self.claims["iat"] + 3600
-        with tempfile.NamedTemporaryFile(buffering=0) as signature:
-            signature.write(self._signature)
-            try:
-                openssl("dgst", "-sha256", "-prverify", key, "-signature", signature.name, stdin=self._signed)
-            except subprocess.CalledProcessError:
-                return False
-        return bool(is_timely and self.header["alg"] == "RS256" and self.claims["aud"] == audience)
-
-
 @dataclass
 class Grant:
     owner: str
@@ -130,54 +91,33 @@ class Grant:
     is_revoked: bool = False
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(HttpHandler):
     server: "Double"
 
     def serve(self) -> None:
         path, _, query = self.path.partition("?")
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.take(Call(self.command, path, query, headers, body))
+        reply = self.server.take(Call(self.command, path, query, self.lower_headers(), self.read_body()))
         content = reply.body.encode()
         self.send_response(reply.status)
-        for name, value in (reply.headers | {"Content-Length": str(len(content))}).items():
-            self.send_header(name, value)
-        self.end_headers()
+        self.send_headers(reply.headers | {"Content-Length": str(len(content))})
         self.wfile.write(b"" if self.command == "HEAD" else content)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = serve  # noqa: N815
 
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):
-            super().handle()
 
-    def log_message(self, *_: object) -> None:
-        pass
-
-
-class Double(ThreadingHTTPServer):
+class Double(HttpServer):
     """Tokens say that they last `lifetime` seconds, but end only when revoked, so that no test is a race.
 
     A request whose path starts with a key of `faults` takes the first of its replies, while there are any.
     """
 
-    request_queue_size = 128
-
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.lifetime = 3600
         self.grants: dict[str, Grant] = {}
         self.calls: list[Call] = []
         self.faults: dict[str, list[Reply]] = {}
         self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
-
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
 
     def answer(self, call: Call) -> Reply:
         raise NotImplementedError

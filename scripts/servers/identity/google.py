@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from servers.identity.aws import check_v4
-from servers.identity.double import Call, Double, Jwt, Reply, bucket_reply, json_reply, oauth_error, xml_error
+from servers.identity.double import Call, Double, Reply, bucket_reply, json_reply, oauth_error, xml_error
+from servers.identity.jwt import Jwt
 
 EMAIL = "loader@project.iam.example"
 USER = {"client_id": "gcloud", "client_secret": "gcloud's own secret", "refresh_token": "1//a refresh token"}

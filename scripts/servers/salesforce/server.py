@@ -1,17 +1,14 @@
 """The org on loopback, over TLS: a host to log in at, and the instance that it names."""
 
 import base64
-import contextlib
 import secrets
-import ssl
 import threading
 from collections.abc import Callable
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qsl
 
+from servers.loopback import HOST, Certificate, HttpHandler, HttpServer
 from servers.salesforce.api import Api, Reply, Request
 from servers.salesforce.org import Org
 
@@ -30,15 +27,11 @@ class Server:
     """`log` has the requests to the instance, which `meddler` may answer in its own way."""
 
     def __init__(self, certificate: Path, key: Path):
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate, key)
         self.certificate = certificate
         self.lock = threading.RLock()
-        self._hosts = [_Host(context, self._log_in), _Host(context, self._serve)]
-        self.login_host, self.instance_host = (f"127.0.0.1:{host.server_port}" for host in self._hosts)
+        self._hosts = [_Host((certificate, key), answer) for answer in (self._log_in, self._serve)]
+        self.login_host, self.instance_host = (f"{HOST}:{host.server_port}" for host in self._hosts)
         self.reset()
-        for host in self._hosts:
-            threading.Thread(target=host.serve_forever, args=(0.02,), daemon=True).start()
 
     def reset(self) -> None:
         self.org = Org()
@@ -52,8 +45,7 @@ class Server:
 
     def close(self) -> None:
         for host in self._hosts:
-            host.shutdown()
-            host.server_close()
+            host.close()
 
     def end_sessions(self) -> None:
         with self.lock:
@@ -106,40 +98,22 @@ class Server:
             return self.api.answer(request)
 
 
-class _Host(ThreadingHTTPServer):
-    def __init__(self, context: ssl.SSLContext, answer: Callable[[Request], Reply]):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+class _Host(HttpServer):
+    def __init__(self, certificate: Certificate, answer: Callable[[Request], Reply]):
+        super().__init__(_Handler, certificate)
         self.answer = answer
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(HttpHandler):
     server: _Host
 
-    def handle(self) -> None:
-        # Clients are killed, and some do not trust the certificate.
-        with contextlib.suppress(OSError):
-            super().handle()
-
     def do_GET(self) -> None:
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        size = int(headers.get("content-length", 0))
-        body = self.rfile.read(size)
-        reply = (
-            self.server.answer(Request(self.command, self.path, headers, body)) if len(body) == size else None
-        )
-        self.close_connection = not reply or reply.status == LOST or CUT in reply.headers
-        if not reply or reply.status == LOST:
+        reply = self.server.answer(Request(self.command, self.path, self.lower_headers(), self.read_body()))
+        self.close_connection = reply.status == LOST or CUT in reply.headers
+        if reply.status == LOST:
             return
         self.send_response_only(reply.status)
-        for name, value in (reply.headers | {"Content-Length": str(len(reply.body))}).items():
-            self.send_header(name, value)
-        self.end_headers()
+        self.send_headers(reply.headers | {"Content-Length": str(len(reply.body))})
         self.wfile.write(reply.body[: len(reply.body) // 2] if CUT in reply.headers else reply.body)
 
     do_POST = do_PATCH = do_DELETE = do_GET
-
-    def log_message(self, *_arguments: Any) -> None:
-        pass

@@ -3,19 +3,18 @@
 import itertools
 import socket
 import ssl
-import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from servers.loopback import HOST, make_certificate, tls_context
 from servers.sqlserver.codec import number
 from servers.sqlserver.instance import Instance
 from servers.sqlserver.protocol import converse
 from servers.sqlserver.wire import Wire
 
-HOST = "127.0.0.1"
 _BROWSER_PORT = 1434
 
 
@@ -23,15 +22,9 @@ class Server:
     """Serves from threads of this process while it is entered. Its self-signed `certificate` is for HOST."""
 
     def __init__(self, folder: Path):
-        self.certificate = folder / "server.crt"
-        request = (
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 30 -subj /CN=inlet"
-            f" -addext subjectAltName=IP:{HOST} -keyout server.key -out server.crt"
-        )
-        subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.certificate, key = make_certificate(folder)
+        context = tls_context((self.certificate, key))
         context.maximum_version = ssl.TLSVersion.TLSv1_2
-        context.load_cert_chain(self.certificate, folder / "server.key")
         self.instance = Instance(folder, context)
         self.instance.create_database("master")
         self.port = 0

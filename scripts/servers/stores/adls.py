@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
-from servers.postgres import HOST
+from servers.loopback import HOST
 from servers.stores.buckets import AzureContainer
 from servers.stores.double import Blob, DoubleBucket, Refusal, StoreDouble
 from servers.stores.wire import Message, reply

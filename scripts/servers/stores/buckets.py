@@ -3,10 +3,8 @@
 import base64
 import hashlib
 import hmac
-import http.client
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import formatdate
@@ -15,7 +13,8 @@ from typing import Self
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 from xml.etree import ElementTree
 
-from servers.stores.wire import Message, reply
+from servers.client import call
+from servers.stores.wire import Message
 
 Query = Mapping[str, str]
 
@@ -125,27 +124,6 @@ class Bucket:
         signed = {"host": parts.netloc, **(headers or {})}
         self.sign(method, path, query or {}, signed, len(body))
         return call(method, parts._replace(path=path, query=_encode(query or {})).geturl(), signed, body)
-
-
-class StatusError(OSError):
-    def __init__(self, request: str, status: int, content: bytes):
-        super().__init__(f"{request}: {status} {content[:400]!r}")
-        self.status = status
-
-
-def call(method: str, url: str, headers: Query, body: bytes = b"") -> Message:
-    """One request, by no proxy and with no redirect."""
-    # pytest would print the arguments, which hold credentials.
-    __tracebackhide__ = True
-    parts = urlsplit(url)
-    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    with closing(kind(parts.netloc, timeout=120)) as connection:
-        connection.request(method, parts._replace(scheme="", netloc="").geturl(), body or None, headers)
-        response = connection.getresponse()
-        content = response.read()
-    if response.status >= 300:
-        raise StatusError(f"{method} {parts.path}", response.status, content)
-    return reply(response.status, content, {name.lower(): value for name, value in response.getheaders()})
 
 
 def _encode(query: Query) -> str:

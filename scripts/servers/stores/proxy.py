@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from servers.postgres import HOST
+from servers.loopback import HOST
 from servers.stores.wire import LoopbackServer, Message, read_message, reply
 
 

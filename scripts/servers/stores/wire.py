@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO, Self
 from urllib.parse import parse_qsl, unquote
 
-from servers.postgres import HOST
+from servers.loopback import HOST
 
 
 @dataclass
