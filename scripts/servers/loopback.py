@@ -27,17 +27,8 @@ def openssl(*arguments: str | Path, stdin: bytes = b"") -> bytes:
 def make_certificate(folder: Path, common_name: str = "inlet") -> Certificate:
     """Writes server.crt, which is self-signed and for HOST, and server.key."""
     certificate, key = folder / "server.crt", folder / "server.key"
-    request = [
-        "req",
-        "-x509",
-        "-nodes",
-        "-days",
-        "30",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-    ]
+    request = ["req", "-x509", "-nodes", "-days", "30"]
+    request += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     subject = ["-subj", f"/CN={common_name}", "-addext", f"subjectAltName=IP:{HOST}"]
     openssl(*request, *subject, "-out", certificate, "-keyout", key)
     return certificate, key

@@ -5,7 +5,8 @@ import stat
 
 import pytest
 
-from support.control_rows import Control, delta_load, json_lines, row
+from support.control_rows import Control, delta_load, row
+from support.rows import json_lines
 
 AWKWARD = 'it\'s "Å" 😀 \\ ? $1 `x`; --\r\n'
 

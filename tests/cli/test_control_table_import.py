@@ -9,8 +9,9 @@ import pytest
 
 from servers.loopback import HOST
 from servers.postgres import find_programs
-from support.control_rows import Control, delta_load, json_lines, row
+from support.control_rows import Control, delta_load, row
 from support.environment import require_program
+from support.rows import json_lines
 
 ROWS = [
     row("O'Neil; -- Å 😀", Id=1, CopySourceSettings={"sqlReaderQuery": 'select "a\\b"\nGO\n/* x'}),

@@ -22,7 +22,7 @@ from servers.postgres import PASSWORD, Server
 from support.environment import unavailable
 from support.odbc import odbc_url
 from support.postgres import SETTINGS, Database
-from support.rows import delta_rs_rows
+from support.rows import delta_rs_rows, json_lines
 from support.runner import wait_until
 
 
@@ -56,7 +56,7 @@ def task(database, destination, mode="append", **source):
 
 
 def start(inlet, tasks, *options):
-    (inlet.folder / "tasks").write_text("".join(json.dumps(line) + "\n" for line in tasks))
+    (inlet.folder / "tasks").write_text(json_lines(tasks))
     secrets = {"PGPASSWORD": PASSWORD, "MYSQL_PWD": MYSQL_PASSWORD}
     return inlet.start("run", "tasks", *options, env=secrets)
 

@@ -1,12 +1,11 @@
 """What is particular to MySQL and MariaDB as destinations; tests/conformance has the rest."""
 
-import json
 from contextlib import suppress
 
 import pymysql
 import pytest
 
-from support.rows import assert_same_rows
+from support.rows import assert_same_rows, json_lines
 from support.runner import wait_until
 from support.sources import numbers
 
@@ -14,7 +13,7 @@ from support.sources import numbers
 @pytest.fixture
 def load(inlet, any_mysql, tmp_path):
     def run(rows, *options, status=0):
-        (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (tmp_path / "in.jsonl").write_text(json_lines(rows))
         return inlet("copy", "in.jsonl", any_mysql.url, "--to-table", "t", *options, status=status).json
 
     return run

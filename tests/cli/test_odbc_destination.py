@@ -1,15 +1,13 @@
 """What is particular to ODBC as a destination; tests/conformance has the rest."""
 
-import json
-
 import pytest
 
 from support.odbc import odbc_url, unknown_driver
-from support.rows import assert_same_rows
+from support.rows import assert_same_rows, json_lines
 
 
 def write_lines(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    path.write_text(json_lines(rows))
     return path
 
 

@@ -1,6 +1,5 @@
 """PostgreSQL as a destination: its types, its rights, and commits whose replies are lost."""
 
-import json
 import select
 import signal
 import socket
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from servers.loopback import HOST
+from support.rows import json_lines
 from support.sources import numbers
 
 BINARY = {
@@ -92,7 +92,7 @@ def test_nothing_is_rounded_or_cut(inlet, postgres, tmp_path):
     )
     good = {f"c{n}": value for n, (value, _) in enumerate(cases.values())}
     rows = [good] + [good | {f"c{n}": value} for n, (_, value) in enumerate(cases.values())]
-    (tmp_path / "t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (tmp_path / "t.jsonl").write_text(json_lines(rows))
     inlet("copy", "t.jsonl", "t")
     report = inlet("copy", "t", postgres.url, "--mode", "append", "--on-bad-row", "quarantine").json
     assert (report["rows_written"], report["rows_rejected"]) == (1, len(cases))

@@ -1,10 +1,8 @@
 """Loading SQL Server: types, bulk copy and its fallback, identity columns, staging and scripts."""
 
-import json
-
 import pytest
 
-from support.rows import assert_same_rows
+from support.rows import assert_same_rows, json_lines
 from support.sqlserver_values import SENT, create_table
 
 COLUMNS = (
@@ -16,7 +14,7 @@ MANY = range(1, 3001)
 
 
 def load(inlet, sqlserver, rows, *options, status=0):
-    (inlet.folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (inlet.folder / "in.jsonl").write_text(json_lines(rows))
     return inlet("copy", "in.jsonl", sqlserver.url, "--to-table", "t", *options, status=status).json
 
 

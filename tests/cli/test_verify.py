@@ -1,6 +1,5 @@
 """What `inlet verify` makes of each way of reading and writing, and what a repair refuses."""
 
-import json
 import random
 from decimal import Decimal
 
@@ -11,7 +10,7 @@ from pyarrow import parquet
 
 from support.capture import Capture, by_table
 from support.environment import seeds
-from support.rows import assert_same_rows, delta_commits, delta_rs_rows
+from support.rows import assert_same_rows, delta_commits, delta_rs_rows, json_lines
 from support.sources import SqliteFile, numbers
 from support.verify import faults, keys_named
 
@@ -27,7 +26,7 @@ class Job:
         tasks = self.inlet(*command, "--plan").lines
         for task in tasks:
             edit(task)
-        (self.inlet.folder / "job").write_text("".join(json.dumps(task) + "\n" for task in tasks))
+        (self.inlet.folder / "job").write_text(json_lines(tasks))
 
     def load(self, *command, **options):
         self.plan(*command, **options)

@@ -25,7 +25,7 @@ from servers.sqlserver.server import Server as SqlServerDouble
 from support import mysql, postgres
 from support.environment import FULL, seeds, unavailable
 from support.pipelines import Pipelines, gateway
-from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows
+from support.rows import assert_same_rows, delta_rs_query, delta_rs_rows, json_lines
 from support.runner import wait_until
 from support.sqlserver import REAL_URL, SqlServerDatabase
 
@@ -333,7 +333,7 @@ def staging(inlet, database, seed):
     tasks = [json.loads(line) for line in job.read_text().splitlines()]
     for task in tasks:
         task["read"]["capture"] = {"staging": f"@main/staging/_inlet_staging/{key}"}
-    job.write_text("".join(json.dumps(task) + "\n" for task in tasks))
+    job.write_text(json_lines(tasks))
     rng = random.Random(f"{seed} gateway")
     done = threading.Event()
 

@@ -12,6 +12,7 @@ from deltalake import DeltaTable
 
 from support.environment import seeds
 from support.rows import delta_rs_query
+from support.runner import wait_until
 from support.sources import numbers
 
 ROWS = 60_000
@@ -53,13 +54,6 @@ def kill_within(inlet, command, seconds, chance):
     result = run.kill()
     assert result.status in (0, -signal.SIGKILL), result.stderr
     return result
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @seeds(sample=3, full=100)

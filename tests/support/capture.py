@@ -1,10 +1,9 @@
 """Capturing the changes of a test's database, whichever kind it is."""
 
-import json
 from pathlib import Path
 
 from support.postgres import Database
-from support.rows import assert_same_rows, delta_commits, delta_rs_rows
+from support.rows import assert_same_rows, delta_commits, delta_rs_rows, json_lines
 from support.runner import Inlet, Log, Running, wait_until
 
 
@@ -46,7 +45,7 @@ class Capture:
         for task in tasks:
             edit(task)
         path = self.inlet.folder / "job.jsonl"
-        path.write_text("".join(json.dumps(task) + "\n" for task in tasks))
+        path.write_text(json_lines(tasks))
         return path
 
     def run(self, *arguments, command: str = "run", status: int = 0) -> dict[str, dict]:

@@ -1,7 +1,6 @@
 """Rows of control tables, and the places that hold them."""
 
-import json
-
+from support.rows import json_lines
 from support.sources import SqliteFile
 
 
@@ -24,10 +23,6 @@ def delta_load(column: str, start: str | None = None) -> dict:
         "watermarkColumnName": column,
         "watermarkColumnStartValue": start,
     }
-
-
-def json_lines(rows) -> str:
-    return "".join(json.dumps(each) + "\n" for each in rows)
 
 
 class Control:

@@ -36,11 +36,7 @@ class Store:
 
     def write(self, name: str, text: str, mode: int = 0o600) -> str:
         """Makes a file under the run's folder, and gives its path."""
-        path = self.inlet.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-        path.chmod(mode)
-        return str(path)
+        return str(self.inlet.write(name, text, mode))
 
     def install(self, program: str, script: str) -> None:
         """Puts a shell script first on the runs' PATH."""

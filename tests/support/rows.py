@@ -49,6 +49,10 @@ def delta_commits(table: Path) -> dict[int, list[dict]]:
     return {int(file.stem): [json.loads(line) for line in file.read_bytes().splitlines()] for file in files}
 
 
+def json_lines(rows: Iterable) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
 def assert_same_rows(actual: Iterable, expected: Iterable) -> None:
     """Compares rows in any order, counting repeats. NaN equals NaN, and -0.0 differs from 0.0."""
     __tracebackhide__ = True

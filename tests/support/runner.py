@@ -147,6 +147,14 @@ class Inlet:
         __tracebackhide__ = True
         return self._start(["bash", "-e", "-o", "pipefail", "-c", script], env, {}).wait(status)
 
+    def write(self, name: str, text: str, mode: int = 0o600) -> Path:
+        """Makes a file under `folder`."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+        return path
+
     def outputs(self) -> list[tuple[str, bytes]]:
         """Each run's arguments, and what it has printed."""
         return [(shlex.join(run.process.args[1:]), run.output()) for run in self._runs]

@@ -35,14 +35,8 @@ class Minio(Emulator):
         return S3Bucket(f"http://{HOST}:{self.port}", name, self.KEY_ID, self.SECRET).create()
 
     def _command(self) -> Command:
-        return [
-            self.program,
-            "server",
-            "data",
-            f"--address={HOST}:{self.port}",
-            "--certs-dir=certs",
-            "--quiet",
-        ]
+        options = [f"--address={HOST}:{self.port}", "--certs-dir=certs", "--quiet"]
+        return [self.program, "server", "data", *options]
 
     def _variables(self) -> dict[str, str]:
         variables = dict.fromkeys(["MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"], "off")
