@@ -8,12 +8,9 @@
 namespace inlet {
 namespace {
 
-bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0) == 0x80; }
-
 /// Removes the first character of `text` and returns its bytes, which order as its code point does.
 std::string_view take_character(std::string_view& text) {
-  size_t length = 1;
-  while (length < text.size() && is_continuation(text[length])) ++length;
+  const size_t length = after_character(text, 0);
   const std::string_view character = text.substr(0, length);
   text.remove_prefix(length);
   return character;

@@ -247,6 +247,10 @@ std::string format_http_date(int64_t micros) {
                      parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
+std::string range_header(uint64_t offset, uint64_t count) {
+  return fmt::format("Range: bytes={}-{}", offset, offset + count - 1);
+}
+
 HttpClient::HttpClient(const CancelToken& cancel, double stall_seconds)
     : cancel_(cancel), stall_seconds_(stall_seconds) {}
 

@@ -102,6 +102,7 @@ class HttpClient {
 /// Microseconds of a time such as "Sun, 01 Mar 2026 10:00:00 GMT".
 std::optional<int64_t> parse_http_date(const std::string& text);
 std::string format_http_date(int64_t micros);
+std::string range_header(uint64_t offset, uint64_t count);
 
 /// The error for a response that is no success.
 Error http_error(const std::string& url, const HttpResponse& response);

@@ -86,12 +86,8 @@ bool Json::as_bool() const {
 
 int64_t Json::as_int() const {
   expect(Kind::number);
-  int64_t value = 0;
-  const auto [end, fault] = std::from_chars(text_.data(), text_.data() + text_.size(), value);
-  if (fault != std::errc() || end != text_.data() + text_.size()) {
-    throw Error(ErrorKind::data, fmt::format("expected a whole number, found {}", quote(text_)));
-  }
-  return value;
+  if (const auto value = whole_number<int64_t>(text_)) return *value;
+  throw Error(ErrorKind::data, fmt::format("expected a whole number, found {}", quote(text_)));
 }
 
 double Json::as_double() const {

@@ -6,8 +6,10 @@
 #include <ctime>
 
 #include "base/curl.h"
+#include "base/http.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "base/time.h"
 
 namespace inlet {
 namespace {
@@ -52,12 +54,7 @@ std::string base64_lines(std::string_view text) {
   return lines;
 }
 
-std::string mail_date() {
-  const time_t now = time(nullptr);
-  tm parts{};
-  char text[40];
-  return {text, strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S +0000", gmtime_r(&now, &parts))};
-}
+std::string mail_date() { return replace_all(format_http_date(now_micros()), "GMT", "+0000"); }
 
 size_t give_message(char* out, size_t width, size_t count, void* data) {
   auto& unsent = *static_cast<std::string*>(data);

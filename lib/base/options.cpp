@@ -1,7 +1,6 @@
 #include "base/options.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -39,11 +38,8 @@ std::optional<bool> OptionReader::take_bool(std::string_view name) {
 std::optional<int64_t> OptionReader::take_count(std::string_view name) {
   const std::optional<std::string> text = take(name);
   if (!text) return std::nullopt;
-  int64_t count = 0;
-  const auto [end, fault] = std::from_chars(text->data(), text->data() + text->size(), count);
-  if (fault != std::errc() || end != text->data() + text->size() || count < 0) {
-    throw wrong_option(name, *text, "give a whole number");
-  }
+  const int64_t count = whole_number<int64_t>(*text).value_or(-1);
+  if (count < 0) throw wrong_option(name, *text, "give a whole number");
   return count;
 }
 

@@ -155,6 +155,17 @@ void append_utf8(std::string& out, char32_t code_point) {
   for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code_point >> (6 * i)) & 0x3F));
 }
 
+size_t count_characters(std::string_view text) {
+  return text.size() - static_cast<size_t>(std::ranges::count_if(text, continues_character));
+}
+
+size_t after_character(std::string_view text, size_t at) {
+  do {
+    ++at;
+  } while (at < text.size() && continues_character(text[at]));
+  return at;
+}
+
 std::string percent_encode(std::string_view text, std::string_view keep) {
   std::string result;
   for (const char c : text) {

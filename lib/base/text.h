@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,16 @@ constexpr size_t npos = std::string_view::npos;
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_space(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+/// Whether it may stand in a name that has no quotes.
+constexpr bool is_name_byte(char c) { return is_letter(c) || is_digit(c) || c == '_' || (c & 0x80) != 0; }
+
+/// Nothing unless the whole text is an integer that T holds. There is no plus sign, space or "0x".
+template <class T>
+std::optional<T> whole_number(std::string_view text, int base = 10) {
+  T number{};
+  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return fault == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 /// Case is folded for ASCII only, so results never depend on the locale.
 std::string to_lower(std::string_view text);
@@ -40,6 +51,11 @@ std::optional<std::string> nearest(std::string_view word, const std::vector<std:
 size_t valid_utf8_prefix(std::string_view text);
 bool is_utf8(std::string_view text);
 void append_utf8(std::string& out, char32_t code_point);
+/// Whether a byte of UTF-8 is not the first of its character.
+constexpr bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+size_t count_characters(std::string_view text);
+/// Where the character at `at` ends.
+size_t after_character(std::string_view text, size_t at);
 
 /// Escapes as %XX every byte but letters, digits, `-._~` and those in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = {});

@@ -119,10 +119,9 @@ constexpr int64_t span_max = 1000 * 366 * micros_per_day;
 std::optional<int64_t> parse_clock_span(std::string_view text) {
   ParsedTimestamp clock;
   if (const size_t dot = text.find('.'); dot < text.find(':')) {
-    uint16_t days = 0;
-    const auto [end, fault] = std::from_chars(text.data(), text.data() + dot, days);
-    if (fault != std::errc() || end != text.data() + dot) return std::nullopt;
-    clock.micros = days * micros_per_day;
+    const auto days = whole_number<uint16_t>(text.substr(0, dot));
+    if (!days) return std::nullopt;
+    clock.micros = *days * micros_per_day;
     text.remove_prefix(dot + 1);
   }
   if (!take_time_of_day(text, clock) || !text.empty()) return std::nullopt;

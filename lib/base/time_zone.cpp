@@ -3,7 +3,6 @@
 #include <date/tz.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <mutex>
 
@@ -32,10 +31,9 @@ std::optional<int64_t> parse_offset(std::string_view text) {
   }
   if (!text.starts_with('+') && !text.starts_with('-')) return std::nullopt;
   const std::string digits = replace_all(text.substr(1), ":", "");
-  unsigned number = 0;
-  const auto [end, fault] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (fault != std::errc() || end != digits.data() + digits.size() || digits.size() > 4) return std::nullopt;
-  if (digits.size() <= 2) number *= 100;
+  const auto written = whole_number<unsigned>(digits);
+  if (!written || digits.size() > 4) return std::nullopt;
+  const unsigned number = digits.size() <= 2 ? *written * 100 : *written;
   if (number > 1800 || number % 100 > 59) return std::nullopt;
   return (text[0] == '-' ? -60 : 60) * micros_per_second * (number / 100 * 60 + number % 100);
 }

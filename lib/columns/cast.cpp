@@ -72,8 +72,7 @@ std::string_view head_of(std::string_view value, const Type& type, uint32_t leng
   if (type.id == TypeId::binary) return value.substr(0, length);
   size_t characters = 0;
   for (size_t at = 0; at < value.size(); ++at) {
-    const bool starts_character = (static_cast<unsigned char>(value[at]) & 0xC0) != 0x80;
-    if (starts_character && ++characters > length) return value.substr(0, at);
+    if (!continues_character(value[at]) && ++characters > length) return value.substr(0, at);
   }
   return value;
 }

@@ -34,6 +34,11 @@ size_t Column::byte_size() const {
   return total;
 }
 
+uint64_t Column::validity_from(size_t first) const {
+  const auto word = [&](size_t index) { return index < validity_.size() ? validity_[index] : ~uint64_t{0}; };
+  return static_cast<uint64_t>((UInt128{word(first / 64 + 1)} << 64 | word(first / 64)) >> first % 64);
+}
+
 Int128 Column::integer(size_t row) const {
   return with_width(width_, [&]<class T>(T) -> Int128 { return value<T>(row); });
 }

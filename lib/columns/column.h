@@ -26,6 +26,8 @@ class Column {
   bool is_null(size_t row) const {
     return row / 64 < validity_.size() && (validity_[row / 64] >> (row % 64) & 1) == 0;
   }
+  /// A bit for each of the 64 rows from `first` on, which is set unless the row is NULL.
+  uint64_t validity_from(size_t first) const;
 
   template <class T>
   std::span<const T> values() const {

@@ -14,10 +14,6 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"char", "string"}, {"character", "string"}, {"varchar", "string"},
     {"dec", "decimal"}, {"numeric", "decimal"},  {"timestamp_ltz", "timestamp"}};
 
-bool is_word_part(char c) {
-  return is_letter(c) || is_digit(c) || c == '_' || static_cast<uint8_t>(c) >= 0x80;
-}
-
 class DdlParser {
  public:
   explicit DdlParser(std::string_view text) : text_(text) {
@@ -132,7 +128,7 @@ class DdlParser {
 
   std::string_view read_word() {
     const size_t start = skip_space();
-    while (at_ < text_.size() && is_word_part(text_[at_])) ++at_;
+    while (at_ < text_.size() && is_name_byte(text_[at_])) ++at_;
     return text_.substr(start, at_ - start);
   }
 

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "columns/bad_row.h"
 
 namespace inlet {
 

@@ -38,6 +38,9 @@ struct BadRow {
   bool is_tolerated = false;
 };
 
+/// "'orders.csv' line 812, column 'total': '12,50' is not a decimal(10,2)".
+std::string fault_of(const BadRow& row);
+
 /// Everything about one load that did not arrive exactly. Thread-safe; each call takes a lock, so count
 /// common events per batch.
 class Findings {

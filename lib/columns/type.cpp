@@ -1,7 +1,6 @@
 #include "columns/type.h"
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -39,11 +38,7 @@ std::optional<Type> parse_decimal_type(std::string_view arguments) {
   const std::vector<std::string_view> parts = split(arguments.substr(1, arguments.size() - 2), ',');
   if (parts.size() > 2) return std::nullopt;
   int numbers[2] = {0, 0};
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const std::string_view part = trim(parts[i]);
-    const auto [end, fault] = std::from_chars(part.data(), part.data() + part.size(), numbers[i]);
-    if (fault != std::errc() || end != part.data() + part.size()) return std::nullopt;
-  }
+  for (size_t i = 0; i < parts.size(); ++i) numbers[i] = whole_number<int>(trim(parts[i])).value_or(-1);
   const auto [precision, scale] = numbers;
   if (precision < 1 || precision > Type::precision_max || scale < 0 || scale > precision) return std::nullopt;
   return Type::decimal(precision, scale);

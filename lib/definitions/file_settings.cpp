@@ -80,7 +80,7 @@ void pass_text(const Node& node, const char* option, Options& options) {
 /// An empty string turns the character off.
 std::string read_character(const Node& node, const char* usual) {
   std::string text = node.exists() ? node.text() : usual;
-  const auto characters = std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
+  const size_t characters = count_characters(text);
   if (characters > 1) node.error(fmt::format("{} is more than one character", quote(text)));
   if (characters == 1 && text.size() > 1)
     node.refuse(fmt::format("{} is not supported; only ASCII is", quote(text)));

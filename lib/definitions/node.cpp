@@ -62,7 +62,7 @@ Definition::Cursor Definition::advanced(Cursor cursor, size_t from, size_t to) c
   for (size_t at = from; at < to; ++at) {
     if (text_[at] == '\n' || (text_[at] == '\r' && text_[at + 1] != '\n')) {
       cursor = {cursor.line + 1, 1};
-    } else if ((static_cast<unsigned char>(text_[at]) & 0xC0) != 0x80) {
+    } else if (!continues_character(text_[at])) {
       ++cursor.column;
     }
   }

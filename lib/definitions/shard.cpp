@@ -1,7 +1,5 @@
 #include "definitions/shard.h"
 
-#include <charconv>
-
 #include "base/environment.h"
 #include "base/ids.h"
 #include "base/text.h"
@@ -11,16 +9,10 @@ namespace {
 
 constexpr const char* shard_count_variable = "INLET_SHARDS";
 
-std::optional<uint64_t> whole_number(std::string_view text, int base = 10) {
-  uint64_t number = 0;
-  const auto [end, fault] = std::from_chars(text.begin(), text.end(), number, base);
-  return fault == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::optional<uint64_t> number_in_variable(const char* name) {
   const char* text = filled_variable(name);
   if (text == nullptr) return std::nullopt;
-  if (const std::optional<uint64_t> number = whole_number(text)) return number;
+  if (const std::optional<uint64_t> number = whole_number<uint64_t>(text)) return number;
   throw Error(ErrorKind::usage, fmt::format("{} is {}, and not a whole number", name, quote(text)));
 }
 
@@ -69,8 +61,8 @@ Shard parse_shard(const std::string& text) {
   const size_t slash = text.find('/');
   const Shard shard = text == "auto"  ? shard_of_worker()
                       : slash == npos ? Shard{0, 0}
-                                      : Shard{whole_number(text.substr(0, slash)).value_or(0),
-                                              whole_number(text.substr(slash + 1)).value_or(0)};
+                                      : Shard{whole_number<uint64_t>(text.substr(0, slash)).value_or(0),
+                                              whole_number<uint64_t>(text.substr(slash + 1)).value_or(0)};
   if (shard.number >= 1 && shard.number <= shard.count) return shard;
   throw Error(ErrorKind::usage,
               text == "auto" ? fmt::format("this worker is number {} of only {}", shard.number, shard.count)
@@ -80,7 +72,7 @@ Shard parse_shard(const std::string& text) {
 
 void keep_share(Job& job, const Shard& shard) {
   keep_tasks(job, [&](const Task& task) {
-    return *whole_number(digest(unit_of(task)).substr(0, 16), 16) % shard.count + 1 == shard.number;
+    return *whole_number<uint64_t>(digest(unit_of(task)).substr(0, 16), 16) % shard.count + 1 == shard.number;
   });
 }
 

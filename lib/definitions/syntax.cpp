@@ -50,8 +50,7 @@ class Mender {
   }
 
   bool expected(const std::string& path, std::string_view what) {
-    size_t end = at_ + 1;
-    while (end < text_.size() && (static_cast<unsigned char>(text_[end]) & 0xC0) == 0x80) ++end;
+    const size_t end = after_character(text_, at_);
     const std::string found =
         at_ < text_.size() ? quote(text_.substr(at_, end - at_)) : "the end of the file";
     return fault(path, at_, fmt::format("expected {}, and found {}", what, found));

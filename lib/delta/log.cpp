@@ -1,7 +1,6 @@
 #include "delta/log.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <ranges>
 
@@ -14,10 +13,7 @@ namespace {
 constexpr size_t version_digits = 20;
 
 std::optional<int64_t> parse_digits(std::string_view text) {
-  int64_t value = 0;
-  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (fault != std::errc() || end != text.data() + text.size() || !is_digit(text[0])) return std::nullopt;
-  return value;
+  return text.starts_with('-') ? std::nullopt : whole_number<int64_t>(text);
 }
 
 }  // namespace

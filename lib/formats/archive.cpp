@@ -141,8 +141,7 @@ class Slice : public ReadFile {
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return span_.size; }
   void read(uint64_t offset, size_t count, char* out) const override {
-    if (offset > size() || count > size() - offset)
-      throw Error(ErrorKind::io, fmt::format("'{}' ends at byte {}, sooner than expected", name_, size()));
+    require_range(offset, count);
     whole_->read(span_.start + offset, count, out);
   }
 

@@ -32,8 +32,6 @@ bool convert(const Converter& converter, std::string_view text, Buffer& out) {
   return left == 0;
 }
 
-bool continues_character(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
-
 /// iconv drops or swaps some characters without a word, so all that it makes is converted back and compared.
 class EncodingFile : public WriteFile {
  public:

@@ -9,7 +9,6 @@
 #include <zstd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <new>
 
 #include "base/buffer.h"
@@ -258,9 +257,8 @@ std::optional<int> parse_level(Compression compression, std::string_view text) {
   const bool is_fastest = equals_ignoring_case(text, "fastest");
   if (is_fastest || equals_ignoring_case(text, "optimal"))
     return levels.highest == 0 ? std::nullopt : std::optional(is_fastest ? 1 : 9);
-  int level = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), level).ptr;
-  if (end == text.data() + text.size() && level >= 1 && level <= levels.highest) return level;
+  const int level = whole_number<int>(text).value_or(0);
+  if (level >= 1 && level <= levels.highest) return level;
   throw Error(
       ErrorKind::config,
       fmt::format("option 'compressionLevel' cannot be {} when the compression is {}", quote(text),

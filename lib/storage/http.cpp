@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <shared_mutex>
 
 #include "base/http.h"
@@ -15,19 +14,13 @@ namespace {
 
 constexpr uint64_t block_bytes = uint64_t{4} << 20;
 
-std::string range_header(uint64_t first, uint64_t size) {
-  return fmt::format("Range: bytes={}-{}", first, first + size - 1);
-}
-
 /// The size of the whole file, if the response says that it is these bytes of it.
 std::optional<uint64_t> whole_size(const HttpResponse& response, uint64_t first, uint64_t size) {
   const std::string range = response.header("content-range");
   const std::string expected = fmt::format("bytes {}-{}/", first, first + size - 1);
   if (response.status != 206 || !range.starts_with(expected)) return std::nullopt;
-  uint64_t whole = 0;
-  const char* end = range.data() + range.size();
-  const auto [stop, fault] = std::from_chars(range.data() + expected.size(), end, whole);
-  return fault == std::errc() && stop == end && whole >= first + size ? std::optional(whole) : std::nullopt;
+  const auto whole = whole_number<uint64_t>(range.substr(expected.size()));
+  return whole >= first + size ? whole : std::nullopt;
 }
 
 /// One version of a file. Blocks are fetched when they are first read.
@@ -64,8 +57,7 @@ class HttpFile : public ReadFile {
   uint64_t size() const override { return info_.size; }
 
   void read(uint64_t offset, size_t count, char* out) const override {
-    if (offset > size() || count > size() - offset)
-      throw Error(ErrorKind::io, fmt::format("'{}' ends at byte {}, sooner than expected", name_, size()));
+    require_range(offset, count);
     if (!is_ranged_) return kept_->read(offset, count, out);
     for (const uint64_t end = offset + count; offset < end;) {
       const size_t part = std::min(end - offset, block_bytes - offset % block_bytes);

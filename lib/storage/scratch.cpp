@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "storage/local_only.h"
 
@@ -15,10 +16,8 @@ namespace {
 
 Descriptor open_nameless() {
   // /tmp is often memory, which is what a scratch file is meant to spare.
-  const char* chosen = std::getenv("TMPDIR");
-  const char* folder = chosen != nullptr && *chosen != '\0' ? chosen
-                       : access("/var/tmp", W_OK) == 0      ? "/var/tmp"
-                                                            : "/tmp";
+  const char* chosen = filled_variable("TMPDIR");
+  const char* folder = chosen != nullptr ? chosen : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
   std::string path = join_path(folder, "inlet-XXXXXX");
   const int number = mkostemp(path.data(), O_CLOEXEC);
   if (number < 0) throw system_error("create a scratch file in", folder, errno);
@@ -46,9 +45,7 @@ void ScratchFile::write(std::string_view bytes) {
 }
 
 void ScratchFile::read(uint64_t offset, size_t count, char* out) const {
-  if (offset > size_ || count > size_ - offset) {
-    throw Error(ErrorKind::io, fmt::format("'{}' ends at byte {}, sooner than expected", name_, size_));
-  }
+  require_range(offset, count);
   if (file_) {
     file_->read_at(offset, count, out);
   } else {

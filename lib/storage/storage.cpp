@@ -13,6 +13,11 @@
 
 namespace inlet {
 
+void ReadFile::require_range(uint64_t offset, size_t count) const {
+  if (offset > size() || count > size() - offset)
+    throw Error(ErrorKind::io, fmt::format("'{}' ends at byte {}, sooner than expected", name(), size()));
+}
+
 std::string ReadFile::read_all() const {
   std::string bytes(size(), '\0');
   read(0, bytes.size(), bytes.data());

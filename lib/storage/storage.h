@@ -37,6 +37,10 @@ class ReadFile {
   virtual void expect(uint64_t /*offset*/, uint64_t /*count*/) const {}
 
   std::string read_all() const;
+
+ protected:
+  /// Throws unless the file has all of those bytes.
+  void require_range(uint64_t offset, size_t count) const;
 };
 
 enum class IfExists { keep, replace };

@@ -122,13 +122,6 @@ Truths compare(const Test& test, const Batch& batch) {
   return truths;
 }
 
-size_t after_character(std::string_view text, size_t at) {
-  do {
-    ++at;
-  } while (at < text.size() && (static_cast<uint8_t>(text[at]) & 0xC0) == 0x80);
-  return at;
-}
-
 /// Only the last `%` is ever tried again, so no pattern costs more than its length times the text's.
 bool is_like(std::string_view text, const std::vector<int>& pattern) {
   size_t place = 0;

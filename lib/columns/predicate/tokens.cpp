@@ -6,8 +6,6 @@
 namespace inlet::predicate {
 namespace {
 
-bool is_in_word(char c) { return is_letter(c) || is_digit(c) || c == '_' || static_cast<uint8_t>(c) >= 0x80; }
-
 class Tokenizer {
  public:
   explicit Tokenizer(std::string_view text) : text_(text) {}
@@ -36,8 +34,8 @@ class Tokenizer {
       skip_number();
       return Token::Kind::number;
     }
-    if (is_in_word(peek())) {
-      skip_while(is_in_word);
+    if (is_name_byte(peek())) {
+      skip_while(is_name_byte);
       return Token::Kind::word;
     }
     if (comes("--") || comes("/*")) throw unsupported_at(text_, at_, "a comment");
@@ -56,7 +54,7 @@ class Tokenizer {
       at_ += 1 + sign;
       skip_while(is_digit);
     }
-    if (is_in_word(peek())) throw unsupported_at(text_, at_, "a suffix on a number");
+    if (is_name_byte(peek())) throw unsupported_at(text_, at_, "a suffix on a number");
   }
 
   std::string take_quoted() {
@@ -101,11 +99,9 @@ std::vector<Token> tokenize(std::string_view text) {
 
 Error fault_at(std::string_view text, size_t offset, std::string_view message, std::string hint,
                ErrorKind kind) {
-  const auto starts_character = [](char c) { return (static_cast<uint8_t>(c) & 0xC0) != 0x80; };
-  const std::string place =
-      offset == text.size()
-          ? "the end"
-          : fmt::format("character {}", std::ranges::count_if(text.substr(0, offset), starts_character) + 1);
+  const std::string place = offset == text.size()
+                                ? "the end"
+                                : fmt::format("character {}", count_characters(text.substr(0, offset)) + 1);
   return {kind, fmt::format("at {} of {}: {}", place, quote(text), message),
           hint.empty() ? "inlet-conditions(7) says what a condition may hold" : std::move(hint)};
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -45,9 +44,9 @@ std::string to_ascii(std::string_view json) {
 std::string from_hex(std::string_view text) {
   std::string bytes;
   for (; text.size() >= 2; text.remove_prefix(2)) {
-    uint8_t byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) break;
-    bytes += static_cast<char>(byte);
+    const auto byte = whole_number<uint8_t>(text.substr(0, 2), 16);
+    if (!byte) break;
+    bytes += static_cast<char>(*byte);
   }
   return bytes;
 }

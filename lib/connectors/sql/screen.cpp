@@ -16,10 +16,6 @@ namespace {
 /// Is told the index of a value, and what completes "'value' ...".
 using Report = std::function<void(size_t, std::string)>;
 
-size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 void check_bytes(const TableColumn& column, const Column& values, const Report& report) {
   const bool is_text = values.type().id == TypeId::string;
   const uint64_t length = column.field.length > 0 ? column.field.length : UINT64_MAX;

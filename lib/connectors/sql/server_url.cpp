@@ -1,7 +1,5 @@
 #include "connectors/sql/server_url.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/text.h"
 
@@ -52,10 +50,8 @@ bool parse_url_parts(std::string_view rest, ServerUrl& url) {
 }  // namespace
 
 std::optional<unsigned> parse_port(std::string_view text) {
-  unsigned port = 0;
-  const auto [end, fault] = std::from_chars(text.begin(), text.end(), port);
-  if (fault != std::errc() || end != text.end() || port - 1 >= 65535) return std::nullopt;
-  return port;
+  const auto port = whole_number<uint16_t>(text);
+  return port > 0 ? port : std::nullopt;
 }
 
 ServerUrl parse_server_url(std::string_view url, std::string_view product) {

@@ -26,7 +26,7 @@ bool is_ascii_text(std::string_view text) {
 
 size_t count_utf16_units(std::string_view text) {
   size_t units = 0;
-  for (const char c : text) units += (c & 0xC0) == 0x80 ? 0 : (c & 0xF0) == 0xF0 ? 2 : 1;
+  for (const char c : text) units += continues_character(c) ? 0 : (c & 0xF0) == 0xF0 ? 2 : 1;
   return units;
 }
 

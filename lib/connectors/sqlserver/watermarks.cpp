@@ -1,7 +1,6 @@
 #include "connectors/sqlserver/watermarks.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -36,10 +35,8 @@ int64_t ticks_of(const CatalogColumn& column, const std::string& text) {
 /// In hex as the server shows it, or as the number that a cast to bigint gives.
 uint64_t version_of(const CatalogColumn& column, const std::string& text) {
   const bool is_hex = to_lower(text).starts_with("0x");
-  const char* end = text.data() + text.size();
-  uint64_t version = 0;
-  const auto [stop, fault] = std::from_chars(text.data() + (is_hex ? 2 : 0), end, version, is_hex ? 16 : 10);
-  if (fault == std::errc() && stop == end) return version;
+  const auto version = is_hex ? whole_number<uint64_t>(text.substr(2), 16) : whole_number<uint64_t>(text);
+  if (version) return *version;
   throw sql::not_a_watermark(text, column.name, "a rowversion such as 0x00000000000007D1");
 }
 

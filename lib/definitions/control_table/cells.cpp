@@ -1,7 +1,6 @@
 #include "definitions/control_table/cells.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -77,9 +76,8 @@ bool is_enabled(const Cells& row) {
 int64_t priority_of(const Cells& row) {
   const Json& cell = member_of(row, "TaskId");
   const std::string_view text = trim(cell.text());
-  int64_t priority = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), priority);
-  if (text.empty() || (failure == std::errc() && end == text.data() + text.size())) return priority;
+  if (text.empty()) return 0;
+  if (const auto priority = whole_number<int64_t>(text)) return *priority;
   throw bad_cell("TaskId", "a whole number", cell);
 }
 

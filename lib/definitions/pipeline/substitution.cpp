@@ -1,7 +1,6 @@
 #include "definitions/pipeline/substitution.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -34,12 +33,8 @@ std::vector<std::string> steps_of_reference(const std::string& reference) {
 
 const Json* take_step(const Json& from, const std::string& step) {
   if (!step.ends_with(']')) return from.find(step);
-  size_t index = 0;
-  const char* end = &step.back();
-  const auto read = std::from_chars(step.data(), end, index);
-  const bool exists =
-      read.ec == std::errc() && read.ptr == end && from.is_array() && index < from.items().size();
-  return exists ? &from.items()[index] : nullptr;
+  const auto index = whole_number<size_t>(std::string_view(step).substr(0, step.size() - 1));
+  return index && from.is_array() && *index < from.items().size() ? &from.items()[*index] : nullptr;
 }
 
 std::string why_unresolved(const Json& root, const std::string& reference) {

@@ -1,7 +1,6 @@
 #include "definitions/schedule/cron.h"
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <vector>
 
@@ -41,12 +40,8 @@ int cron_value(std::string_view text, const CronField& field) {
   for (size_t at = 0; at < field.words.size(); at += 3) {
     if (text == field.words.substr(at, 3)) return field.least + static_cast<int>(at / 3);
   }
-  int value = 0;
-  const char* end = text.data() + text.size();
-  const auto read = std::from_chars(text.data(), end, value);
-  if (read.ec == std::errc() && read.ptr == end && is_digit(text[0]) && value >= field.least &&
-      value <= field.most)
-    return value;
+  const auto value = whole_number<uint16_t>(text);
+  if (value && *value >= field.least && *value <= field.most) return *value;
   throw cron_fault(
       fmt::format("the {} must be from {} to {}, not {}", field.name, field.least, field.most, quote(text)));
 }

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "columns/bad_row.h"
 #include "connectors/files/target.h"
 #include "engine/definition_notes.h"
 #include "engine/mapping.h"

@@ -225,8 +225,7 @@ std::optional<BadRow> Splitter::long_value_fault(size_t first_mark) {
   for (size_t mark = first_mark; mark + 1 < scanned_.size(); ++mark) {
     const Fields field{window_.text().data(), &scanned_[mark], 0, block_.gap, 1};
     const std::string_view value = as_utf8(scanner_.decode(field[0], scratch_).value_or(""));
-    const auto characters = std::ranges::count_if(value, [](char c) { return (c & 0xC0) != 0x80; });
-    if (static_cast<size_t>(characters) <= settings_.characters_max) continue;
+    if (count_characters(value) <= settings_.characters_max) continue;
     return BadRow{.reason = fmt::format("field {} has more than {}: {}", mark - first_mark + 1,
                                         count_of(settings_.characters_max, "character"), quote(value)),
                   .hint = "raise the option maxCharsPerColumn"};

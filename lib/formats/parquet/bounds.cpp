@@ -20,7 +20,7 @@ std::string_view cut(std::string_view value, bool is_text) {
 
 char32_t pop_code_point(std::string& text) {
   size_t start = text.size() - 1;
-  while ((text[start] & 0xc0) == 0x80) --start;
+  while (continues_character(text[start])) --start;
   const size_t length = text.size() - start;
   char32_t point = static_cast<uint8_t>(text[start]) & (length == 1 ? 0x7f : 0x7f >> length);
   for (size_t i = start + 1; i < text.size(); ++i) point = point << 6 | (text[i] & 0x3f);

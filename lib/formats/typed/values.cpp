@@ -68,7 +68,7 @@ void check_text(const Column& column, size_t first) {
   // Text that is valid as a whole is valid in parts, unless a part starts inside a character.
   bool splits_character = false;
   for (const uint32_t offset : offsets)
-    splits_character |= offset < offsets.back() && (data[offset] & 0xc0) == 0x80;
+    splits_character |= offset < offsets.back() && continues_character(data[offset]);
   if (!splits_character && is_utf8({data + offsets.front(), offsets.back() - offsets.front()})) return;
   while (is_utf8(column.bytes(first))) ++first;
   throw Error(ErrorKind::data, fmt::format("{} is not valid UTF-8", quote(column.bytes(first))),

@@ -1,10 +1,10 @@
 #include "storage/stores/bucket.h"
 
 #include <cerrno>
-#include <charconv>
 #include <mutex>
 #include <set>
 
+#include "base/http.h"
 #include "base/ids.h"
 #include "base/text.h"
 
@@ -25,10 +25,6 @@ bool is_taken(const ServiceResponse& response) {
 
 Error replaced_while_read(const std::string& location) {
   return {ErrorKind::io, fmt::format("'{}' changed while it was read", location), "run again"};
-}
-
-std::string range_header(uint64_t offset, size_t count) {
-  return fmt::format("Range: bytes={}-{}", offset, offset + count - 1);
 }
 
 }  // namespace
@@ -55,10 +51,9 @@ std::string version_of(std::string_view tag) {
 }
 
 uint64_t parse_size(std::string_view text, std::string_view what) {
-  uint64_t size = 0;
-  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), size);
+  const auto size = whole_number<uint64_t>(text);
   // No store takes an object of a hundredth of that.
-  if (fault == std::errc() && end == text.data() + text.size() && size < uint64_t{1} << 55) return size;
+  if (size && *size < uint64_t{1} << 55) return *size;
   throw Error(ErrorKind::io, fmt::format("the store gives {} as the size of '{}'", quote(text), what),
               "check the endpoint")
       .as_retryable();

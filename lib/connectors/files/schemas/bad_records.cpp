@@ -4,7 +4,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "columns/bad_row.h"
 
 namespace inlet {
 

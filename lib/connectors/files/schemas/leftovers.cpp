@@ -1,7 +1,6 @@
 #include "connectors/files/schemas/leftovers.h"
 
 #include "base/text.h"
-#include "columns/bad_row.h"
 #include "connectors/files/schemas/partitions.h"
 
 namespace inlet {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t ansi_quotes_mode = 1 << 2, no_backslash_mode = 1 << 20, strict_modes = 3 << 21;
 
-bool is_in_word(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '$' || (c & 0x80) != 0; }
+bool is_in_word(char c) { return is_name_byte(c) || c == '$'; }
 
 void drop_through(std::string_view& text, std::string_view closer) {
   const size_t found = text.find(closer);

@@ -1,7 +1,5 @@
 #include "connectors/postgres/changes/pgoutput.h"
 
-#include <charconv>
-
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/postgres/codec.h"
@@ -133,18 +131,14 @@ std::string format_lsn(Lsn lsn) {
 }
 
 Lsn parse_lsn(std::string_view text) {
-  const auto parse_half = [](std::string_view digits, uint32_t& half) {
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), half, 16);
-    return error == std::errc() && end == digits.data() + digits.size();
-  };
   const size_t slash = text.find('/');
-  uint32_t high = 0;
-  uint32_t low = 0;
-  if (slash == npos || !parse_half(text.substr(0, slash), high) || !parse_half(text.substr(slash + 1), low)) {
+  const auto high = whole_number<uint32_t>(text.substr(0, slash), 16);
+  const auto low = whole_number<uint32_t>(text.substr(slash + 1), 16);
+  if (slash == npos || !high || !low) {
     throw Error(ErrorKind::gap, fmt::format("{} is no position in PostgreSQL's log", quote(text)),
                 "refresh the table");
   }
-  return Lsn{high} << 32 | low;
+  return Lsn{*high} << 32 | *low;
 }
 
 void parse_log_message(std::string_view bytes, LogMessage& message) {
