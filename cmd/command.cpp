@@ -55,17 +55,17 @@ std::optional<uint64_t> Arguments::count(const std::string& name, uint64_t least
 }
 
 Command root_command() {
-  Command root{
-      .name = "inlet",
-      .summary = "Load databases and files into Delta Lake, exactly once",
-      .examples = {"inlet copy orders.csv lake/orders",
-                   "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
-                   "inlet run Nightly.CopyJob", "inlet cat lake/orders --limit 10"},
-      .subcommands = {copy_command(), autoload_command(), run_command(), refresh_command(), verify_command(),
-                      plan_command(), cat_command(), schema_command(), copyjob_command(),
-                      control_table_command(), pipelines_command(), connections_command(),
-                      watermark_command(), runs_command(), scheduler_command(), files_command(),
-                      queues_command(), table_command(), completions_command()}};
+  Command root{.name = "inlet",
+               .summary = "Load databases and files into Delta Lake, exactly once",
+               .examples = {"inlet copy orders.csv lake/orders",
+                            "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
+                            "inlet run Nightly.CopyJob", "inlet cat lake/orders --limit 10"},
+               .subcommands = {
+                   copy_command(),      autoload_command(),      run_command(),       refresh_command(),
+                   verify_command(),    plan_command(),          cat_command(),       schema_command(),
+                   copyjob_command(),   control_table_command(), pipelines_command(), connections_command(),
+                   watermark_command(), runs_command(),          scheduler_command(), files_command(),
+                   queues_command(),    table_command(),         work_command(),      completions_command()}};
   add_common_parameters(root);
   return root;
 }

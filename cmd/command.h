@@ -84,5 +84,6 @@ Command schema_command();
 Command table_command();
 Command verify_command();
 Command watermark_command();
+Command work_command();
 
 }  // namespace inlet::cmd

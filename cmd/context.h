@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,10 @@
 #include "command.h"
 #include "connections/connections.h"
 #include "state/state_file.h"
+
+namespace inlet::spread {
+class Cluster;
+}
 
 namespace inlet::cmd {
 
@@ -28,6 +33,8 @@ class Context {
   StateFile state;
   std::string lake;
   Connections connections;
+  /// Made by the first run that spreads.
+  std::shared_ptr<spread::Cluster> cluster;
 };
 
 }  // namespace inlet::cmd

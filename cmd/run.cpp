@@ -9,6 +9,10 @@ namespace {
 
 int run(const Arguments& arguments, Context& context) {
   const Shard shard = read_shard(arguments);
+  if (arguments.has("--split") && !arguments.has("--spread"))
+    throw Error(ErrorKind::usage, "--split goes with --spread", "use --threads to share one machine's cores");
+  if (arguments.has("--spread") && arguments.get("JOB") == "-")
+    throw Error(ErrorKind::usage, "--spread needs stdin for its results", "put the job in a file");
   const JobTurn turn(arguments, context);
   if (turn.is_busy()) return exit_busy;
   JobOrder order{
@@ -33,7 +37,12 @@ Command run_command() {
           {"inlet run Nightly.CopyJob", "inlet run copyjob-content.json --table orders --dry-run",
            "inlet run --control-table --control @ops --trigger Nightly"},
           job_parameters() + shard_parameters() + task_parameters() + run_parameters() +
-              Parameters{{"--continuous", "", "keep loading what is new, until stopped"},
+              Parameters{{"--spread", "N", "hand the work out in about N lines, for a cluster's launcher"},
+                         {.name = "--split",
+                          .value = "NAME",
+                          .help = "with --spread, divide the rows of this table or glob",
+                          .repeats = true},
+                         {"--continuous", "", "keep loading what is new, until stopped"},
                          {"--full-refresh", "", "load a pipeline's tables afresh, and lose their history"},
                          {"--cause", "CAUSE", "what to record as an update's cause (default: USER_ACTION)",
                           update_causes()}},

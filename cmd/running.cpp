@@ -116,6 +116,26 @@ void announce_batch(const TaskReport& report, const Context& context) {
         '\n');
 }
 
+/// Null without --spread. The pipelines of a bundle share one, since they share stdin.
+spread::Cluster* find_cluster(const Arguments& arguments, const RunOptions& options, Context& context) {
+  if (!arguments.takes("--spread") || !arguments.has("--spread")) return nullptr;
+  if (options.trigger.repeats()) {
+    throw Error(ErrorKind::usage, "--spread is for a run that ends",
+                "start it from a scheduler, or keep a machine for each --shard");
+  }
+  for (const char* option : {"--max-connections", "--connection-wait"}) {
+    if (!arguments.has(option)) continue;
+    throw Error(ErrorKind::usage, fmt::format("{} cannot hold for the executors of --spread", option),
+                "limit their connections with the cluster's cores and --jobs");
+  }
+  if (!context.cluster) {
+    context.cluster = std::make_shared<spread::Cluster>(
+        spread::Settings{*arguments.count("--spread", 1), arguments.all("--split"), options.jobs}, print,
+        STDIN_FILENO);
+  }
+  return context.cluster.get();
+}
+
 /// A control table that cannot be written stops no load.
 void prepare_tasks(const Job& job) {
   for (const Task& task : job.tasks) {
@@ -232,6 +252,7 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
     give_stdout_to_rows();
     if (!arguments.has("--output")) context.json = !is_terminal(STDERR_FILENO);
   }
+  if (!options.dry_run) options.cluster = find_cluster(arguments, options, context);
   Run run(job, options, context.state, context.connections);
   for (const std::string& folder : run.new_lake_folders()) {
     print_note(fmt::format("{} has no connection, so its tables go to {}", quote(base_name(folder)), folder));

@@ -64,15 +64,16 @@ _inlet() {
         "inlet table history" | \
         "inlet table optimize" | \
         "inlet table vacuum" | \
+        "inlet work" | \
         "inlet completions") at="$at $word" ;;
     esac
   done
   local current=${COMP_WORDS[COMP_CWORD]} words=
   case $at in
-    "inlet") words="copy autoload run refresh verify plan cat schema copyjob control-table pipelines connections watermark runs scheduler files queues table completions --help" ;;
+    "inlet") words="copy autoload run refresh verify plan cat schema copyjob control-table pipelines connections watermark runs scheduler files queues table work completions --help" ;;
     "inlet copy") words="--table --to-table --mode --key --to-option --where --exclude-column --watermark --new-files --partition-by --cdc --continuous --plan --query --option --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet autoload") words="--option --options --schema --trigger --to-table --to-option --partition-by --plan --lookback --compression --on-bad-row --strict --detach-after --refresh --discard-history --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
-    "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --shard --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
+    "inlet run") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --shard --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --spread --split --continuous --full-refresh --cause --output --state --lake --no-color --help" ;;
     "inlet refresh") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --cancel --discard-history --lookback --compression --on-bad-row --strict --detach-after --jobs --threads --max-connections --connection-wait --dry-run --run-id --adopt --allow-duplicates --commit-rows --output --state --lake --no-color --help" ;;
     "inlet verify") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --shard --repair --discard-history --examples --on-bad-row --jobs --threads --max-connections --connection-wait --output --state --lake --no-color --help" ;;
     "inlet plan") words="--table --target --var --control-table --control --connection-table --pipeline --trigger --window-start --source --sink --param --lookback --compression --on-bad-row --strict --detach-after --output --state --lake --no-color --help" ;;
@@ -131,6 +132,7 @@ _inlet() {
     "inlet table history") words="--limit --output --state --lake --no-color --help" ;;
     "inlet table optimize") words="--target-size --dry-run --output --state --lake --no-color --help" ;;
     "inlet table vacuum") words="--retain --force --dry-run --output --state --lake --no-color --help" ;;
+    "inlet work") words="--threads --output --state --lake --no-color --help" ;;
     "inlet completions") words="bash zsh fish --output --state --lake --no-color --help" ;;
   esac
   case "$at ${COMP_WORDS[COMP_CWORD - 1]}" in
@@ -224,6 +226,7 @@ _inlet() {
     "inlet table history --output") words="json text" ;;
     "inlet table optimize --output") words="json text" ;;
     "inlet table vacuum --output") words="json text" ;;
+    "inlet work --output") words="json text" ;;
     "inlet completions --output") words="json text" ;;
   esac
   # With no reply, bash completes file names.

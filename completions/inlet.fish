@@ -1,7 +1,7 @@
 function __inlet_at
     set -l at inlet
     for word in (commandline -opc)[2..-1]
-        contains -- "$at $word" 'inlet' 'inlet copy' 'inlet autoload' 'inlet run' 'inlet refresh' 'inlet verify' 'inlet plan' 'inlet cat' 'inlet schema' 'inlet copyjob' 'inlet copyjob validate' 'inlet copyjob init' 'inlet control-table' 'inlet control-table init' 'inlet control-table import' 'inlet control-table export' 'inlet control-table list' 'inlet control-table add' 'inlet control-table set' 'inlet control-table remove' 'inlet pipelines' 'inlet pipelines create' 'inlet pipelines get' 'inlet pipelines update' 'inlet pipelines delete' 'inlet pipelines list-pipelines' 'inlet pipelines list' 'inlet pipelines start-update' 'inlet pipelines get-update' 'inlet pipelines list-updates' 'inlet pipelines list-pipeline-events' 'inlet pipelines stop' 'inlet pipelines schedule' 'inlet pipelines deploy' 'inlet connections' 'inlet connections add' 'inlet connections list' 'inlet connections test' 'inlet connections remove' 'inlet watermark' 'inlet watermark show' 'inlet watermark set' 'inlet watermark reset' 'inlet runs' 'inlet runs list' 'inlet runs show' 'inlet runs retention' 'inlet scheduler' 'inlet scheduler add' 'inlet scheduler set' 'inlet scheduler list' 'inlet scheduler remove' 'inlet files' 'inlet files list' 'inlet queues' 'inlet queues list' 'inlet queues create' 'inlet queues remove' 'inlet table' 'inlet table history' 'inlet table optimize' 'inlet table vacuum' 'inlet completions'; and set at "$at $word"
+        contains -- "$at $word" 'inlet' 'inlet copy' 'inlet autoload' 'inlet run' 'inlet refresh' 'inlet verify' 'inlet plan' 'inlet cat' 'inlet schema' 'inlet copyjob' 'inlet copyjob validate' 'inlet copyjob init' 'inlet control-table' 'inlet control-table init' 'inlet control-table import' 'inlet control-table export' 'inlet control-table list' 'inlet control-table add' 'inlet control-table set' 'inlet control-table remove' 'inlet pipelines' 'inlet pipelines create' 'inlet pipelines get' 'inlet pipelines update' 'inlet pipelines delete' 'inlet pipelines list-pipelines' 'inlet pipelines list' 'inlet pipelines start-update' 'inlet pipelines get-update' 'inlet pipelines list-updates' 'inlet pipelines list-pipeline-events' 'inlet pipelines stop' 'inlet pipelines schedule' 'inlet pipelines deploy' 'inlet connections' 'inlet connections add' 'inlet connections list' 'inlet connections test' 'inlet connections remove' 'inlet watermark' 'inlet watermark show' 'inlet watermark set' 'inlet watermark reset' 'inlet runs' 'inlet runs list' 'inlet runs show' 'inlet runs retention' 'inlet scheduler' 'inlet scheduler add' 'inlet scheduler set' 'inlet scheduler list' 'inlet scheduler remove' 'inlet files' 'inlet files list' 'inlet queues' 'inlet queues list' 'inlet queues create' 'inlet queues remove' 'inlet table' 'inlet table history' 'inlet table optimize' 'inlet table vacuum' 'inlet work' 'inlet completions'; and set at "$at $word"
     end
     test "$at" = "$argv"
 end
@@ -23,6 +23,7 @@ complete -c inlet -n '__inlet_at inlet' -f -a scheduler -d 'Run jobs and pipelin
 complete -c inlet -n '__inlet_at inlet' -f -a files -d 'Look at the files that have been loaded'
 complete -c inlet -n '__inlet_at inlet' -f -a queues -d 'Manage the queues that inlet makes for file notifications'
 complete -c inlet -n '__inlet_at inlet' -f -a table -d 'Look after a Delta table'
+complete -c inlet -n '__inlet_at inlet' -f -a work -d 'Do one work line of `inlet run --spread`, for a cluster\'s launcher'
 complete -c inlet -n '__inlet_at inlet' -f -a completions -d 'Print a shell\'s completion script'
 complete -c inlet -n '__inlet_at inlet copy' -F
 complete -c inlet -n '__inlet_at inlet copy' -F
@@ -119,6 +120,8 @@ complete -c inlet -n '__inlet_at inlet run' -l run-id -x -d 'name this run; a fu
 complete -c inlet -n '__inlet_at inlet run' -l adopt -d 'carry on from the rows, or the files, that are there now'
 complete -c inlet -n '__inlet_at inlet run' -l allow-duplicates -d 'append every row to such a table'
 complete -c inlet -n '__inlet_at inlet run' -l commit-rows -x -d 'commit an incremental load about every N rows (default: 20000000)'
+complete -c inlet -n '__inlet_at inlet run' -l spread -x -d 'hand the work out in about N lines, for a cluster\'s launcher'
+complete -c inlet -n '__inlet_at inlet run' -l split -x -d 'with --spread, divide the rows of this table or glob'
 complete -c inlet -n '__inlet_at inlet run' -l continuous -d 'keep loading what is new, until stopped'
 complete -c inlet -n '__inlet_at inlet run' -l full-refresh -d 'load a pipeline\'s tables afresh, and lose their history'
 complete -c inlet -n '__inlet_at inlet run' -l cause -x -a 'API_CALL USER_ACTION JOB_TASK RETRY_ON_FAILURE SCHEMA_CHANGE SERVICE_UPGRADE INFRASTRUCTURE_MAINTENANCE' -d 'what to record as an update\'s cause (default: USER_ACTION)'
@@ -778,6 +781,11 @@ complete -c inlet -n '__inlet_at inlet table vacuum' -l output -x -a 'json text'
 complete -c inlet -n '__inlet_at inlet table vacuum' -l state -r -d 'the state file (INLET_STATE)'
 complete -c inlet -n '__inlet_at inlet table vacuum' -l lake -r -d 'the home of lakehouses that have no connection (INLET_LAKE)'
 complete -c inlet -n '__inlet_at inlet table vacuum' -l no-color -d 'print no colours (NO_COLOR)'
+complete -c inlet -n '__inlet_at inlet work' -l threads -x -d 'threads for the line\'s work (default: the cores, at most 16)'
+complete -c inlet -n '__inlet_at inlet work' -l output -x -a 'json text' -d 'what stdout gets (default: text on a terminal, else json)'
+complete -c inlet -n '__inlet_at inlet work' -l state -r -d 'the state file (INLET_STATE)'
+complete -c inlet -n '__inlet_at inlet work' -l lake -r -d 'the home of lakehouses that have no connection (INLET_LAKE)'
+complete -c inlet -n '__inlet_at inlet work' -l no-color -d 'print no colours (NO_COLOR)'
 complete -c inlet -n '__inlet_at inlet completions' -f -a 'bash zsh fish'
 complete -c inlet -n '__inlet_at inlet completions' -l output -x -a 'json text' -d 'what stdout gets (default: text on a terminal, else json)'
 complete -c inlet -n '__inlet_at inlet completions' -l state -r -d 'the state file (INLET_STATE)'

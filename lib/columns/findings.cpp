@@ -74,6 +74,11 @@ std::map<std::pair<std::string, std::string>, uint64_t> Findings::changes() cons
   return changes_;
 }
 
+std::map<std::string, Findings::Tally> Findings::tallies() const {
+  const std::scoped_lock lock(mutex_);
+  return tallies_;
+}
+
 std::vector<std::string> Findings::report() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> lines = warnings_;

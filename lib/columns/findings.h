@@ -53,6 +53,11 @@ class Findings {
     std::function<bool(const BadRow&)> set_aside;
   };
 
+  struct Tally {
+    uint64_t rows = 0;
+    std::string example;
+  };
+
   Findings() = default;
   explicit Findings(Policy policy) : policy_(std::move(policy)) {}
   /// Gives bad rows to `catch_row`, and all else to `parent`, which outlives it.
@@ -74,15 +79,11 @@ class Findings {
   std::vector<std::string> warnings() const;
   /// The counts of `changed`, by column and `what`.
   std::map<std::pair<std::string, std::string>, uint64_t> changes() const;
+  std::map<std::string, Tally> tallies() const;
   /// The warnings, then a line for each tally, and for each column and kind of change.
   std::vector<std::string> report() const;
 
  private:
-  struct Tally {
-    uint64_t rows = 0;
-    std::string example;
-  };
-
   Policy policy_;
   Findings* parent_ = nullptr;
   mutable std::mutex mutex_;

@@ -42,7 +42,8 @@ Shard shard_of_worker() {
               fmt::format("set {} to the Job's completions", shard_count_variable));
 }
 
-/// Names are taken as they are written, since a connection may differ from one machine to the next.
+}  // namespace
+
 std::string unit_of(const Task& task) {
   const bool shares_stream = task.read.method == ReadMethod::changes && !task.source.table.empty();
   const Endpoint& end = shares_stream ? task.source : task.destination;
@@ -54,8 +55,6 @@ std::string unit_of(const Task& task) {
                              options.take("fileName").value_or("")});
   return Json(parts).dump();
 }
-
-}  // namespace
 
 Shard parse_shard(const std::string& text) {
   const size_t slash = text.find('/');

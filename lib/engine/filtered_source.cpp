@@ -127,6 +127,10 @@ class FilteredSource : public Source {
   std::string file_of(const Json& split) const override { return source_->file_of(split); }
   std::string origin_of(const Json& split) const override { return source_->origin_of(split); }
   void rule_out_replan() override { source_->rule_out_replan(); }
+  /// Files have no watermarks of their own, and the search for the highest would read them all.
+  SharedScan* shared_scan() override {
+    return source_->file_set() == nullptr ? source_->shared_scan() : nullptr;
+  }
   void end_scan() override { source_->end_scan(); }
 
   Schema fetch_schema(const Schema& known) override { return schema_ = source_->fetch_schema(known); }

@@ -34,7 +34,10 @@ class PlainReading : public Reading {
 std::unique_ptr<Reading> begin_reading(OpenTask& open, const LoadEnvironment& environment,
                                        const std::string& run_id, const CancelToken& cancel) {
   if (environment.feed != nullptr) return environment.feed->begin_reading(open);
-  const uint64_t commit_rows = open.sink->takes_one_commit() ? 0 : environment.commit_rows;
+  // Only the first step of a watermark could be shared.
+  const bool is_one_step = open.sink->takes_one_commit() ||
+                           (environment.cluster != nullptr && open.task.read.method == ReadMethod::watermark);
+  const uint64_t commit_rows = is_one_step ? 0 : environment.commit_rows;
   if (open.task.read.method != ReadMethod::new_files)
     return std::make_unique<PlainReading>(environment.takeover, run_id, commit_rows);
   NewFilesSettings settings{environment.takeover, commit_rows, environment.run == nullptr};
@@ -51,7 +54,8 @@ std::unique_ptr<Reading> begin_reading(OpenTask& open, const LoadEnvironment& en
 Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destination, bool refreshes,
                const CancelToken& cancel)
     : open_(open),
-      schema_(fetch_schema(destination, refreshes)),
+      known_(known_columns(destination, refreshes)),
+      schema_(open.source->fetch_schema(known_)),
       key_(open.source->fetch_key()),
       findings_(
           Findings::Policy{open.task.policy.strict, [this](const BadRow& row) { return set_aside(row); }}),
@@ -83,14 +87,14 @@ Intake::Intake(OpenTask& open, Reading& reading, const DestinationState& destina
               .keeps_columns = task.write.keeps_columns};
 }
 
-Schema Intake::fetch_schema(const DestinationState& destination, bool refreshes) const {
+Schema Intake::known_columns(const DestinationState& destination, bool refreshes) const {
   const Task& task = open_.task;
   // A table that is replaced takes its types from the source again, unless remembered rows depend on them.
   const bool remembers =
       destination.position && destination.position->incremental && task.read.method != ReadMethod::full;
   const bool replaces = task.write.mode == WriteMode::overwrite || task.write.truncate_first;
   const bool keeps_types = task.write.keeps_columns || (!refreshes && (!replaces || remembers));
-  return open_.source->fetch_schema(known_types(task, keeps_types ? destination.schema : Schema()));
+  return known_types(task, keeps_types ? destination.schema : Schema());
 }
 
 bool Intake::set_aside(const BadRow& row) {
@@ -130,20 +134,24 @@ void Intake::fit(const Schema& target) {
 void Intake::transfer(Transaction& transaction, Provenance provenance, Cores& cores, TaskProgress& progress,
                       uint64_t rows_before, Transferred& moved) {
   if (!pass_->reads_rows()) return;
-  ScanRequest request{transaction.keeps_order() ? 1 : cores.count()};
+  ScanRequest request{leader_ != nullptr ? leader_->width() : transaction.keeps_order() ? 1 : cores.count()};
   Schema scanned = schema_;
   pass_->prepare(request, scanned);
-  const ScanPlan plan = open_.source->plan(request);
   progress.rows = rows_before;
-  progress.rows_estimate = plan.rows_estimate == 0 ? 0 : rows_before + plan.rows_estimate;
   if (request.range) {
     provenance.window_end = request.range->high;
   } else {
     provenance.window_start.reset();
   }
-  run_transfer({*open_.source, plan.splits, scanned, *pass_, *choice_, *conformer_, transaction,
-                request_.merge.has_value(), progress.rows, std::move(provenance)},
-               cores, input_.context, moved);
+  if (leader_ != nullptr) {
+    leader_->transfer({input_, known_, request_, request, *pass_, transaction, provenance}, progress, moved);
+  } else {
+    const ScanPlan plan = open_.source->plan(request);
+    progress.rows_estimate = plan.rows_estimate == 0 ? 0 : rows_before + plan.rows_estimate;
+    run_transfer({*open_.source, plan.splits, scanned, *pass_, *choice_, *conformer_, transaction,
+                  request_.merge.has_value(), progress.rows, std::move(provenance)},
+                 cores, input_.context, moved);
+  }
   open_.source->end_scan();
 }
 

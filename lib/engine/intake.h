@@ -6,6 +6,7 @@
 #include "engine/conformer.h"
 #include "engine/load.h"
 #include "engine/row_choice.h"
+#include "engine/spread/leader.h"
 #include "engine/transfer.h"
 #include "storage/scratch.h"
 
@@ -30,6 +31,8 @@ class Intake {
 
   /// For loads that share a commit: the rows that this one sets aside go with the other's.
   void share_rejected(const Intake& other) { rejected_ = other.rejected_; }
+  /// Has the leader's helpers do the transfer.
+  void hand_over_to(spread::Leader& leader) { leader_ = &leader; }
   /// Throws if the rows can never fit the transaction's columns.
   void fit(const Schema& target);
   /// Adds to `moved`. `progress` counts on from `rows_before`.
@@ -44,9 +47,10 @@ class Intake {
   bool set_aside(const BadRow& row);
   /// Throws a gap error if a mirrored column has another type in the source than it was loaded with.
   void refuse_new_type(const std::string& column) const;
-  Schema fetch_schema(const DestinationState& destination, bool refreshes) const;
+  Schema known_columns(const DestinationState& destination, bool refreshes) const;
 
   OpenTask& open_;
+  Schema known_;
   Schema schema_;
   std::vector<std::string> key_;
   /// JSON Lines.
@@ -58,6 +62,7 @@ class Intake {
   LoadRequest request_;
   std::optional<RowChoice> choice_;
   std::optional<Conformer> conformer_;
+  spread::Leader* leader_ = nullptr;
 };
 
 }  // namespace inlet

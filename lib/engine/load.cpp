@@ -14,6 +14,7 @@
 #include "engine/refresher.h"
 #include "engine/repeat.h"
 #include "engine/retries.h"
+#include "engine/spread/whole.h"
 #include "engine/watermark_commands.h"
 #include "engine/watermark_copy.h"
 #include "storage/stores/scope.h"
@@ -40,6 +41,7 @@ class Load {
         refresher_(open_, environment, report, cancel) {
     report_.task = open_.identity.name;
     check_abilities(task_, *open_.sink);
+    if (environment.cluster != nullptr) leader_.emplace(task, open_, environment, report);
     add_origin_columns(task_, open_.key);
     task_.write.widens |= (task_.write.mirrors || environment.feed != nullptr) && open_.sink->can_widen();
     choose_reading(false);
@@ -190,6 +192,7 @@ class Load {
     if (pass.overwrites() && destination.exists && !refreshes_) open_.require_sole_writer();
     KeySync key_sync(intake, environment_.sharers);
     const std::unique_ptr<Transaction> transaction = open_.sink->begin(intake.request());
+    if (leader_) intake.hand_over_to(*leader_);
     intake.fit(transaction->schema());
     if (is_dry()) return describe(intake, transaction->schema());
 
@@ -329,6 +332,7 @@ class Load {
   TaskReport& report_;
   OpenTask open_;
   Refresher refresher_;
+  std::optional<spread::Leader> leader_;
   std::string run_id_ = environment_.run_id;
   int64_t started_micros_ = now_micros();
   std::unique_ptr<Reading> reading_;
@@ -349,6 +353,8 @@ void load_with_retries(const Task& task, const LoadEnvironment& environment, con
       return Load(task, environment, cancel, progress, report).run();
     } catch (const sql::GiveWay&) {
       continue;
+    } catch (const Indivisible& whole) {
+      return spread::hand_out_rest(task, whole.reason, environment, report);
     } catch (const Error& error) {
       if (!error.retryable() || attempt == retries) throw;
       report.warnings.push_back(fmt::format("attempt {} failed: {}", attempt + 1, error.message()));
@@ -375,7 +381,7 @@ TaskReport load_task(const Task& task, const LoadEnvironment& environment, TaskP
     if (task.row && task.refusal.empty())
       report.error = report.error->within(fmt::format("row Id {}", *task.row));
   }
-  for (const auto& [kind, count] : stores.requests()) report.requests[kind] = count;
+  for (const auto& [kind, count] : stores.requests()) report.requests[kind] += count;
   report.seconds = steady_seconds() - started;
   return report;
 }

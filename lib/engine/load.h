@@ -20,6 +20,9 @@ struct TaskProgress {
 
 class Compactor;
 struct Standby;
+namespace spread {
+class Cluster;
+}
 
 /// Takes the place of a task's source and way of reading, where one reader feeds many tasks. Each attempt at
 /// the load calls both once. The feed sees to refreshes itself.
@@ -53,6 +56,8 @@ struct LoadEnvironment {
   std::span<const Task* const> sharers = {};
   /// Null unless the run repeats.
   Compactor* compactor = nullptr;
+  /// Null unless other machines are to write the rows.
+  spread::Cluster* cluster = nullptr;
 };
 
 /// Runs one task by the commit protocol, retrying as its policy says. Failures end up in the report.

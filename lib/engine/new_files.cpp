@@ -9,6 +9,7 @@
 #include "engine/file_cleaner.h"
 #include "engine/repeat_guard.h"
 #include "engine/start.h"
+#include "task/shared_scan.h"
 
 namespace inlet {
 namespace {
@@ -134,6 +135,11 @@ class NewFiles : public Reading {
 
     void filter(Batch& batch) override {
       if (repeats_) repeats_->see(batch);
+    }
+
+    Json share() const override {
+      if (repeats_) throw Indivisible{RepeatGuard::why_indivisible};
+      return {};
     }
 
     Position finish() override {

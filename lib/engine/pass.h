@@ -29,6 +29,9 @@ struct PassInput {
 /// One way of reading, for one commit: which rows it takes, and the position that goes with them.
 class Pass {
  public:
+  /// A result passes through the memory of the launcher and of its cluster.
+  static constexpr size_t lesson_bytes_max = size_t{16} << 20;
+
   virtual ~Pass() = default;
 
   /// Whether the rows replace the destination's.
@@ -50,6 +53,14 @@ class Pass {
   virtual void filter(Batch& /*batch*/) {}
   /// False if an earlier commit has set this row aside. Thread-safe.
   virtual bool is_new(const BadRow& /*row*/) { return true; }
+
+  /// What a helper needs to filter a part of the rows as this pass would. Throws Indivisible if that depends
+  /// on the other parts.
+  virtual Json share() const { return {}; }
+  /// For a helper, in the place of finish: what its filter has found. Throws Indivisible if that is too much.
+  virtual Json lesson() { return {}; }
+  /// Takes one lesson of each part.
+  virtual void learn(const Json& /*lesson*/) {}
 
   /// Whether to commit although no row was read.
   virtual bool commits_when_empty() const = 0;
@@ -78,5 +89,7 @@ std::optional<std::string> change_position_of(const std::optional<Position>& pos
 
 /// Reads what lies beyond the saved watermark, in steps of about `step_rows`.
 std::unique_ptr<Pass> begin_watermark_pass(const PassInput& input, Takeover takeover, uint64_t step_rows);
+/// A helper's side of such a pass, from Pass::share.
+std::unique_ptr<Pass> join_watermark_pass(const PassInput& input, const Json& shared);
 
 }  // namespace inlet

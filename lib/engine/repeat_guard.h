@@ -12,6 +12,8 @@ namespace inlet {
 /// everything again: most of that one's rows are there already.
 class RepeatGuard {
  public:
+  static constexpr const char* why_indivisible = "its first load is compared with the rows of other tasks";
+
   explicit RepeatGuard(const PassInput& input);
 
   /// Takes each batch that is about to be written. Thread-safe.

@@ -90,7 +90,12 @@ Run::Run(const Job& job, const RunOptions& options, StateFile& state, const Conn
     if (std::optional<std::string> folder = connections.lake_folder(task.destination))
       lake_folders.insert(*folder);
   }
-  groups_ = capture::find_groups(job, connections);
+  if (options.cluster != nullptr) {
+    handed_out_ = spread::find_whole_tasks(job, options.cluster->settings(), connections);
+  } else {
+    groups_ = capture::find_groups(job, connections);
+  }
+  for (const auto& [task, reason] : handed_out_) grouped_.insert(task);
   for (const capture::Group& group : groups_) grouped_.insert(group.tasks.begin(), group.tasks.end());
   queue_.emplace(job.tasks, grouped_, connections);
   for (const std::string& folder : lake_folders) {
@@ -107,20 +112,23 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   if (!options_.dry_run) run.emplace(state_, run_id, job_.name, job_.tasks.size());
   Cores cores(threads_for(options_.threads));
   CancelToken stop(&cancel);
-  const LoadEnvironment environment{state_,
-                                    connections_,
-                                    stop,
-                                    cores,
-                                    run ? &*run : nullptr,
-                                    run_id,
-                                    !options_.run_id,
-                                    options_.takeover,
-                                    options_.commit_rows};
+  // Only this machine knows of an interrupted run, so a cluster resumes none.
+  LoadEnvironment environment{state_,
+                              connections_,
+                              stop,
+                              cores,
+                              run ? &*run : nullptr,
+                              run_id,
+                              !options_.run_id && options_.cluster == nullptr,
+                              options_.takeover,
+                              options_.commit_rows};
+  environment.cluster = options_.cluster;
   if (options_.trigger.repeats()) return repeat(environment, stop, on_report);
 
   const size_t jobs = jobs_for(options_.jobs, job_, cores);
   const size_t workers = std::min(jobs, job_.tasks.size() - grouped_.size() + groups_.size());
-  Outbox outbox(workers);
+  const size_t waiters = handed_out_.empty() ? 0 : 1;
+  Outbox outbox(workers + waiters);
   const auto run_task = [&](size_t task) {
     TaskReport report = load_task(job_.tasks[task], environment_of(task, environment), progress_[task]);
     if (cancel.is_cancelled()) queue_->stop();
@@ -150,6 +158,14 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
     sql::close_idle_connections();
     outbox.leave();
   };
+  const auto hand_out = [&] {
+    spread::hand_out_tasks(job_, handed_out_, environment, [&](size_t task, TaskReport report) {
+      progress_[task].rows = report.rows_written;
+      progress_[task].ended = true;
+      outbox.put(task, std::move(report));
+    });
+    outbox.leave();
+  };
   // A slow reader of the reports, or a control table that is locked, holds up no task.
   std::map<size_t, TaskReport> ended;
   const auto tell = [&] {
@@ -161,7 +177,10 @@ std::vector<TaskReport> Run::execute(const CancelToken& cancel,
   };
   if (cancel.is_cancelled()) queue_->stop();
   run_in_parallel(
-      workers + 1, [&](size_t thread) { thread == 0 ? tell() : work(); },
+      1 + workers + waiters,
+      [&](size_t thread) { thread == 0         ? tell()
+                           : thread <= workers ? work()
+                                               : hand_out(); },
       [&] {
         queue_->stop();
         outbox.close();

@@ -9,6 +9,7 @@
 #include "definitions/job.h"
 #include "engine/capture/capture.h"
 #include "engine/load.h"
+#include "engine/spread/whole.h"
 #include "engine/task_queue.h"
 #include "engine/trigger.h"
 
@@ -25,6 +26,9 @@ struct RunOptions {
   bool dry_run = false;
   /// One that repeats is not for a dry run or a full load. Each task then has a thread; see repeat_task.
   Trigger trigger = {};
+  /// If set, it runs the tasks, or writes the rows of those that are split. Not for a dry run or one that
+  /// repeats.
+  spread::Cluster* cluster = nullptr;
 };
 
 /// The threads of a run, and its tasks at once. `asked` is as in RunOptions.
@@ -59,7 +63,8 @@ class Run {
   StateFile& state_;
   const Connections& connections_;
   std::vector<capture::Group> groups_;
-  /// The tasks that are in a group, and so not in the queue.
+  spread::WholeTasks handed_out_;
+  /// The tasks that are in a group or handed out, and so not in the queue.
   std::set<size_t> grouped_;
   std::optional<TaskQueue> queue_;
   std::vector<std::string> new_lake_folders_;

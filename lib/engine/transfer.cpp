@@ -17,7 +17,7 @@ class Workers {
   Workers(const Transfer& transfer, Transferred& result) : transfer_(transfer), result_(result) {}
 
   void run(Cores& cores, const LoadContext& context) {
-    share_splits(transfer_.splits.size(), transfer_.transaction.keeps_order() ? 1 : cores.count(), cores,
+    share_splits(transfer_.splits.size(), transfer_.writing.keeps_order() ? 1 : cores.count(), cores,
                  context.cancel, [&](const NextSplit& next, const CancelToken& cancel) {
                    load_splits(next, {context.findings, cancel});
                  });
@@ -38,7 +38,7 @@ class Workers {
   };
 
   BatchWriter& writer_of(Worker& worker) {
-    if (!worker.writer) worker.writer = transfer_.transaction.open_writer(worker.context);
+    if (!worker.writer) worker.writer = transfer_.writing.open_writer(worker.context);
     return *worker.writer;
   }
 
@@ -60,7 +60,7 @@ class Workers {
   void write(Worker& worker) {
     const Batch& batch = worker.conformed;
     worker.rows += batch.rows();
-    if (batch.rows() > gathered_rows_max || transfer_.transaction.keeps_order() ||
+    if (batch.rows() > gathered_rows_max || transfer_.writing.keeps_order() ||
         batch.byte_size() > gathered_bytes_max) {
       write_gathered(worker);
       return writer_of(worker).write(batch);
@@ -76,7 +76,7 @@ class Workers {
     Provenance provenance = transfer_.provenance;
     provenance.file = transfer_.source.file_of(split);
     provenance.origin = transfer_.source.origin_of(split);
-    if (transfer_.transaction.keeps_order()) writer_of(worker).begin_split(provenance.file);
+    if (transfer_.writing.keeps_order()) writer_of(worker).begin_split(provenance.file);
     int64_t sequence = first_sequence_of(result_.splits + index);
     const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, worker.context);
     for (; reader->read(worker.read); worker.read.clear(), worker.conformed.clear()) {
@@ -94,7 +94,7 @@ class Workers {
   }
 
   void load_splits(const NextSplit& next, const LoadContext& context) {
-    const Schema& target = transfer_.transaction.schema();
+    const Schema& target = transfer_.writing.schema();
     const Schema written = transfer_.merges ? with_change_columns(target) : target;
     Worker worker{context, Batch(transfer_.schema), Batch(written), Batch(written)};
     while (const std::optional<size_t> split = next()) load_split(worker, *split);

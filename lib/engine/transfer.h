@@ -21,7 +21,7 @@ struct Transfer {
   Pass& pass;
   const RowChoice& choice;
   const Conformer& conformer;
-  Transaction& transaction;
+  Writing& writing;
   bool merges;
   /// Counts rows as they are read, for progress.
   std::atomic<uint64_t>& rows_seen;

@@ -7,6 +7,7 @@
 #include "engine/repeat_guard.h"
 #include "engine/watermark_start.h"
 #include "engine/watermark_value.h"
+#include "task/shared_scan.h"
 
 namespace inlet {
 namespace {
@@ -44,6 +45,15 @@ class WatermarkPass : public Pass {
     // Replacing rows takes one commit.
     advance(overwrites() ? 0 : step_rows);
   }
+
+  WatermarkPass(const PassInput& input, size_t column, WatermarkState last, WatermarkState next)
+      : input_(input),
+        column_(column),
+        start_{std::move(last)},
+        next_(std::move(next)),
+        loaded_(nullptr),
+        loaded_high_(field().type),
+        hasher_(RowHasher::over(input.schema, next_.hashed)) {}
 
   bool overwrites() const final {
     return start_.truncates || input_.open.task.write.mode == WriteMode::overwrite;
@@ -93,6 +103,31 @@ class WatermarkPass : public Pass {
     const RowHash hash = hash_bytes("bad row " + row.raw);
     remembered_.add({&hash, 1});
     return loaded_.empty() || !loaded_.take(hash);
+  }
+
+  Json share() const override {
+    if (repeats_) throw Indivisible{RepeatGuard::why_indivisible};
+    // Each remembered row stands for one row of the source, whichever part has it.
+    if (!loaded_.empty()) throw Indivisible{"it carries on from an earlier watermark"};
+    return Json::object({{"last", to_position(last(), "").state}, {"next", to_position(next_, "").state}});
+  }
+
+  Json lesson() override {
+    const std::shared_ptr<const ReadFile> hashes = remembered_.finish();
+    if (hashes && hashes->size() > lesson_bytes_max)
+      throw Indivisible{"too many of its rows have the latest watermarks, or none"};
+    return Json::object(
+        {{"remembered", hashes ? to_base64(hashes->read_all()) : ""}, {"unstamped", unstamped_.load()}});
+  }
+
+  void learn(const Json& lesson) override {
+    const std::optional<std::string> bytes = from_base64(lesson["remembered"].as_string());
+    if (!bytes || bytes->size() % sizeof(RowHash) != 0)
+      throw Error(ErrorKind::data, "its list of remembered rows is damaged");
+    std::vector<RowHash> hashes(bytes->size() / sizeof(RowHash));
+    bytes->copy(reinterpret_cast<char*>(hashes.data()), bytes->size());
+    remembered_.add(hashes);
+    unstamped_ += lesson["unstamped"].as_int();
   }
 
   Position finish() override {
@@ -231,6 +266,14 @@ std::unique_ptr<Pass> begin_watermark_pass(const PassInput& input, Takeover take
   require_watermark_type(input.schema[column]);
   return std::make_unique<WatermarkPass>(input, column, find_start(input, input.schema[column], takeover),
                                          step_rows);
+}
+
+std::unique_ptr<Pass> join_watermark_pass(const PassInput& input, const Json& shared) {
+  const auto state = [&](std::string_view name) {
+    return watermark_state_of(Position{"", true, shared[name]}).value();
+  };
+  const size_t column = require_field(input.schema, input.open.task.read.column, "watermark column");
+  return std::make_unique<WatermarkPass>(input, column, state("last"), state("next"));
 }
 
 }  // namespace inlet

@@ -41,6 +41,9 @@ struct FileSplit {
 struct FilePlan {
   std::vector<FileSplit> splits;
   uint64_t rows_estimate = 0;
+  /// Set where readers have to find the records. Once a split has been read, it gives the record that its
+  /// `begin` or `end` was taken to mean, or 0 at either end of a file.
+  std::function<uint64_t(size_t file, uint64_t edge)> start_taken = {};
 };
 
 /// Files of one format, read as one table whose columns are matched by name. The calls, their order and the

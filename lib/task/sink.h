@@ -128,7 +128,7 @@ class BatchWriter {
   /// The batch has the transaction's schema, and no NULL in a column that allows none. In a merge,
   /// Merge::change_columns follow.
   virtual void write(const Batch& batch) = 0;
-  /// Makes the rows durable, and returns a receipt: JSON, so that another process could commit it.
+  /// Makes the rows durable, and returns a receipt: JSON, so that another process can commit it.
   virtual Json finish() = 0;
 };
 
@@ -161,21 +161,29 @@ enum class CommitOutcome {
   unknown,
 };
 
-/// One load. It changes nothing until a writer has rows or commit is called. Its destructor never commits,
-/// and removes what was staged unless the outcome is committed or unknown.
-class Transaction {
+/// Where one process writes a load's rows.
+class Writing {
  public:
-  virtual ~Transaction() = default;
+  virtual ~Writing() = default;
 
   /// The destination's columns after the load: the ones it has, in its own types or widened, then new ones. A
   /// merge's history columns are left out.
   virtual const Schema& schema() const = 0;
   /// Whether one writer must get all the rows, in the source's order.
   virtual bool keeps_order() const { return false; }
+  /// Thread-safe. The writer must not outlive this.
+  virtual std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) = 0;
+};
+
+/// One load. It changes nothing until a writer has rows, or share or commit is called. Its destructor never
+/// commits, and removes what was staged unless the outcome is committed or unknown.
+class Transaction : public Writing {
+ public:
   /// Whether an append of no rows still changes the destination, as one that replaces a file does.
   virtual bool commits_when_empty() const { return false; }
-  /// Thread-safe. The writer must not outlive the transaction.
-  virtual std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) = 0;
+  /// A ticket for Sink::join, which holds no secret. What others write counts only if its receipt is
+  /// committed. Only for a sink that can_share, and a load that neither merges nor replaces files.
+  virtual Json share() { return {}; }
   /// Commits rows and position as one, if the position is still the one that inspect gave. If it throws,
   /// nothing was committed. Housekeeping that fails afterwards is a warning.
   virtual CommitOutcome commit(const Commit& commit, const LoadContext& context) = 0;
@@ -203,6 +211,12 @@ class Sink {
   /// See LoadRequest.
   virtual bool can_widen() const { return false; }
   virtual bool can_replace_files() const { return false; }
+
+  /// Whether other processes can write a load's rows; see Transaction::share.
+  virtual bool can_share() const { return false; }
+  /// For such a process. It needs no inspect, and throws if the load is over. The result removes its files if
+  /// an exception destroys it.
+  virtual std::unique_ptr<Writing> join(const Json& /*ticket*/) { return nullptr; }
 
   /// Whether a load, however long, must be one commit, since a second would undo the first.
   virtual bool takes_one_commit() const { return false; }

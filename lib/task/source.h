@@ -36,14 +36,14 @@ struct ScanRequest {
 };
 
 struct ScanPlan {
-  /// Descriptions for Source::open, as JSON so that another process could read them. Read one after another,
-  /// they give the rows in the source's order.
+  /// Descriptions for Source::open. Read one after another, they give the rows in the source's order.
   std::vector<Json> splits;
   /// For progress only; 0 if unknown.
   uint64_t rows_estimate = 0;
 };
 
 class FileSet;
+class SharedScan;
 
 /// One table, query or set of files. The calls come in order: fetch_schema, plan, open for each split, and
 /// end_scan; then perhaps all again. Only open is called from several threads.
@@ -73,6 +73,9 @@ class Source {
 
   /// Null if the source keeps none. It belongs to the source.
   virtual ChangeLog* change_log() { return nullptr; }
+
+  /// Null unless several processes can share a scan. It belongs to the source.
+  virtual SharedScan* shared_scan() { return nullptr; }
 
   /// Fixes the rows that the splits will give, under one snapshot where the source has them.
   virtual ScanPlan plan(const ScanRequest& request) = 0;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "connectors/delta/connector.h"
 #include "connectors/delta/lookup.h"
+#include "connectors/delta/shared_load.h"
 #include "connectors/delta/source.h"
 #include "connectors/delta/standing.h"
 #include "connectors/delta/transaction.h"
@@ -82,6 +83,11 @@ class DeltaSink : public Sink {
 
   bool can_widen() const override { return true; }
   bool can_replace_files() const override { return true; }
+  bool can_share() const override { return true; }
+
+  std::unique_ptr<Writing> join(const Json& ticket) override {
+    return join_load(seen_.storage, ticket, options_);
+  }
 
   DestinationState inspect(const std::string& task_key) override {
     seen_ = {seen_.storage, task_key};

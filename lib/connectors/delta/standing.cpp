@@ -171,12 +171,15 @@ std::optional<PositionRecord> find_expired(const Storage& storage, const Snapsho
 }  // namespace
 
 LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t read_version,
-                    int64_t last_version, const CancelToken& cancel) {
+                    int64_t last_version, const CancelToken& cancel,
+                    std::shared_ptr<const ActionFile>* found) {
   for (int64_t version = read_version + 1; version <= last_version; ++version) {
     cancel.check();
     const std::shared_ptr<const ActionFile> commit = fetch_commit(storage, version);
     if (!commit) return LoadFate::unknown;
-    if (change_id_of(*commit) == load_id) return LoadFate::committed;
+    if (change_id_of(*commit) != load_id) continue;
+    if (found != nullptr) *found = commit;
+    return LoadFate::committed;
   }
   return LoadFate::not_committed;
 }

@@ -16,9 +16,10 @@ enum class LoadFate {
   unknown,
 };
 
-/// Looks for a load among the commits after `read_version`, up to `last_version`.
+/// Looks for a load among the commits after `read_version`, up to `last_version`. Its own goes to `found`.
 LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t read_version,
-                    int64_t last_version, const CancelToken& cancel);
+                    int64_t last_version, const CancelToken& cancel,
+                    std::shared_ptr<const ActionFile>* found = nullptr);
 
 /// After a commit of the folder's task has made `table`: removes another load's files if that has fenced it
 /// and it never committed, and its marker once that has no more use.

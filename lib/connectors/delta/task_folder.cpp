@@ -29,8 +29,8 @@ std::optional<std::string> TaskFolder::key_of(std::string_view app_id) {
   return key;
 }
 
-std::string TaskFolder::data_file_stem(const std::string& load_id, uint64_t number) {
-  return fmt::format("part-{:05}{}{}", number, data_tag, load_id);
+std::string TaskFolder::data_file_stem(const std::string& load_id, uint64_t number, std::string_view writer) {
+  return fmt::format("part-{:05}{}{}{}{}", number, writer.empty() ? "" : "-", writer, data_tag, load_id);
 }
 
 bool TaskFolder::is_data_file(std::string_view name) {

@@ -48,8 +48,9 @@ class TaskFolder {
 
   /// The key in an appId of ours.
   static std::optional<std::string> key_of(std::string_view app_id);
-  /// A data file's name, without its extension.
-  static std::string data_file_stem(const std::string& load_id, uint64_t number);
+  /// A data file's name, without its extension. `writer` tells apart the processes that share a load.
+  static std::string data_file_stem(const std::string& load_id, uint64_t number,
+                                    std::string_view writer = {});
   static bool is_data_file(std::string_view name);
   /// The markers of all tasks.
   static std::vector<FileInfo> list_markers(const Storage& storage);

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/ids.h"
+#include "connectors/delta/shared_load.h"
 #include "connectors/delta/standing.h"
 #include "connectors/delta/table_turn.h"
 #include "delta/commit.h"
@@ -57,7 +58,10 @@ class DeltaTransaction : public Transaction {
 
   ~DeltaTransaction() override {
     try {
-      if (may_have_files_ && !may_be_committed_) folder_.discard_load(load_id_);
+      if (!may_have_files_ || may_be_committed_) return;
+      folder_.discard_load(load_id_);
+      // Helpers that ended meanwhile still found the marker.
+      if (shared_files_) remove_spare_files(*seen_.storage, load_id_, {});
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the marker stays for the next commit
     }
   }
@@ -67,6 +71,12 @@ class DeltaTransaction : public Transaction {
 
   std::unique_ptr<BatchWriter> open_writer(const LoadContext& context) override {
     return staging_->open_writer(context);
+  }
+
+  Json share() override {
+    mark();
+    shared_files_.emplace();
+    return make_ticket(seen_.task_key, load_id_, target_);
   }
 
   CommitOutcome commit(const Commit& commit, const LoadContext& context) override {
@@ -81,6 +91,11 @@ class DeltaTransaction : public Transaction {
     }
     std::optional<Staged> staged = finish_staging(commit, context);
     if (!staged || has_lost_files(staged->change)) return CommitOutcome::conflict;
+    if (shared_files_) {
+      for (const FileAction& file : staged->change.files) {
+        if (!file.is_remove) shared_files_->insert(path_in_table(file.path).value_or(""));
+      }
+    }
     listing_ = folder_.list();
     for (const Annex& annex : commit.annexes)
       seen_.storage->put(folder_.annex_path(annex.name), *annex.content, IfExists::keep);
@@ -208,11 +223,21 @@ class DeltaTransaction : public Transaction {
       for (const std::string& name : dropped_annexes_) seen_.storage->remove(folder_.annex_path(name));
       folder_.prune_records(listing_, table.txn_of(folder_.app_id())->version);
     });
+    // Helpers that ended meanwhile still found the marker.
+    if (shared_files_) {
+      attempt("remove the files of other attempts",
+              [&] { remove_spare_files(*seen_.storage, load_id_, *shared_files_); });
+    }
     attempt("checkpoint and clean the log",
             [&] { maintain_log(seen_.storage, table, seen_.snapshot.get(), context.cancel); });
   }
 
   void settle(const std::string& load_id, const TableState& table, const CancelToken& cancel) {
+    if (load_id != load_id_) {
+      remove_spare_files_by_log(*seen_.storage, folder_, load_id, table.version, cancel);
+    } else if (shared_files_) {
+      remove_spare_files(*seen_.storage, load_id, *shared_files_);
+    }
     const bool is_committed = load_id == load_id_ || (seen_.record && seen_.record->load_id == load_id);
     is_committed ? folder_.remove_marker(load_id)
                  : settle_load(*seen_.storage, folder_, load_id, table, cancel);
@@ -234,6 +259,8 @@ class DeltaTransaction : public Transaction {
   bool is_marked_ = false;
   bool may_have_files_ = false;
   bool may_be_committed_ = false;
+  /// Set once other processes may write, and filled with the paths that the commit names.
+  std::optional<std::set<std::string>> shared_files_;
   TaskListing listing_;
   std::vector<std::string> dropped_annexes_;
   std::unique_ptr<Staging> staging_;

@@ -9,6 +9,7 @@
 
 #include "connectors/files/inputs.h"
 #include "connectors/files/listing.h"
+#include "connectors/files/parts.h"
 #include "connectors/files/schemas/bad_records.h"
 #include "connectors/files/schemas/table.h"
 #include "connectors/files/small_files.h"
@@ -16,6 +17,7 @@
 #include "formats/binary/table.h"
 #include "storage/scratch.h"
 #include "storage/stores/location.h"
+#include "task/shared_scan.h"
 
 namespace inlet {
 namespace {
@@ -59,7 +61,7 @@ void require_apart(const std::string& bad_records_path, const FileLocation& loca
               "name a folder outside the source, or one whose name starts with _");
 }
 
-class FileSource : public Source {
+class FileSource : public Source, SharedScan {
  public:
   FileSource(const Endpoint& source, const CancelToken& cancel)
       : options_(source.options),
@@ -86,24 +88,35 @@ class FileSource : public Source {
   Schema fetch_schema(const Schema& known) override {
     if (is_stream_) {
       open_stream();
+    } else if (part_) {
+      open_files({part_->files});
     } else {
-      open_files(set_.chosen() ? list_chosen() : list_files(location_, filter_, false));
+      Listing listing = set_.chosen() ? list_chosen() : list_files(location_, filter_, false);
+      if (led_) {
+        led_->files = listing.files;
+        if (std::optional<Schema> schema = guess_from_sample(listing, known)) return *schema;
+      }
+      open_files(std::move(listing));
     }
     if (!table_) return schema_of_no_files(known);
-    if (rules_out_replan_) table_->rule_out_replan();
+    if (rules_out_replan_ || led_) table_->rule_out_replan();
     return table_->fetch_schema(known);
   }
 
   void rule_out_replan() override { rules_out_replan_ = true; }
   FileSet* file_set() override { return is_stream_ ? nullptr : &set_; }
+  SharedScan* shared_scan() override { return is_stream_ ? nullptr : this; }
 
   ScanPlan plan(const ScanRequest& request) override {
     if (!table_) return {};
+    // The helpers that share a file must cut it alike, whatever their threads.
+    const uint64_t readers = part_ && part_->slices > 1 ? part_->slices : request.workers;
     const uint64_t split_bytes =
-        std::clamp(bytes_ / (request.workers * splits_per_worker), split_bytes_min, split_bytes_max);
-    const FilePlan files = table_->plan(request.workers, split_bytes);
-    ScanPlan plan{{}, files.rows_estimate};
-    for (const FileSplit& split : files.splits)
+        std::clamp(bytes_ / (readers * splits_per_worker), split_bytes_min, split_bytes_max);
+    planned_ = table_->plan(request.workers, split_bytes);
+    if (part_) keep_slice(planned_, *part_);
+    ScanPlan plan{{}, planned_.rows_estimate};
+    for (const FileSplit& split : planned_.splits)
       plan.splits.push_back(Json::object({{"file", split.file}, {"begin", split.begin}, {"end", split.end}}));
     return plan;
   }
@@ -129,9 +142,64 @@ class FileSource : public Source {
     // Each read of an object has checked its version.
     if (!location_.storage->is_object_store()) for_each_of_many(files_.size(), check, cancel_);
     if (table_) table_->end_scan();
+    if (led_) led_.emplace();
   }
 
  private:
+  /// What a leader knows of its scan.
+  struct Led {
+    std::vector<FileInfo> files = {};
+    bool looks_at_all = false;
+    /// Some helpers have disagreed on where a record starts.
+    bool is_wary = false;
+  };
+
+  void lead() override { led_.emplace(); }
+  void look_closer() override { led_->looks_at_all = true; }
+
+  Division divide(const ScanRequest& request, Findings& findings) override {
+    for (const std::string& warning : warnings_) findings.warn(warning);
+    // All of a file's bad records go to one name.
+    const bool may_slice = schema_.bad_records_path.empty() &&
+                           filter_.compression.value_or(Compression::none) == Compression::none;
+    Division division{.parts = {}, .has_final_columns = led_->looks_at_all};
+    if (!table_) return division;
+    for (FilePart& part : divide_files(led_->files, request.workers, may_slice)) {
+      part.format = format_;
+      part.is_wary = led_->is_wary;
+      division.parts.push_back(to_json(part));
+    }
+    return division;
+  }
+
+  void check_seams(const std::vector<Json>& seams) override {
+    if (seams_meet(seams)) return;
+    if (std::exchange(led_->is_wary, true)) throw file_changed(location_.given);
+    throw Replan();
+  }
+
+  void join(const Json& part) override {
+    part_ = file_part_of(part);
+    rules_out_replan_ = part_->is_wary && part_->slices > 1;
+    schema_.adds_to_history = false;
+  }
+
+  Json seam() const override { return seam_of(planned_); }
+
+  /// None if it takes all the files to tell, as when these few are empty.
+  std::optional<Schema> guess_from_sample(const Listing& all, const Schema& known) {
+    if (led_->looks_at_all) return std::nullopt;
+    try {
+      open_files({sample_files(all.files), all.warnings});
+      if (table_) return table_->fetch_schema(known);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::data) throw;
+    }
+    table_.reset();
+    look_closer();
+    return std::nullopt;
+  }
+
   /// A chosen file of no bytes has been emptied, and so has no rows in any format.
   Listing list_chosen() const {
     Listing listing{*set_.chosen()};
@@ -160,6 +228,7 @@ class FileSource : public Source {
   }
 
   void open_table(Inputs packed) {
+    planned_ = {};
     table_.reset();
     location_.storage->is_object_store() ? fetch_files_ahead(packed.files)
                                          : hold_small_files(packed.files, cancel_);
@@ -168,7 +237,13 @@ class FileSource : public Source {
     bytes_ = 0;
     for (const InputFile& input : inputs.files) bytes_ += input.size;
     const Format& format = find_format(inputs, filter_, location_.given);
+    if (part_ && part_->format != format.name)
+      throw Error(ErrorKind::source, fmt::format("'{}' has files of several formats", location_.given));
+    format_ = format.name;
+    const size_t warnings_of_files = inputs.warnings.size();
     table_ = open_file_table(format, inputs, options_, filter_, schema_, cancel_);
+    // What holds for the whole table, the leader says.
+    if (part_) inputs.warnings.resize(warnings_of_files);
     paths_ = std::move(inputs.paths);
     places_ = std::move(inputs.places);
     warnings_ = std::move(inputs.warnings);
@@ -194,6 +269,9 @@ class FileSource : public Source {
   bool is_stream_;
   bool rules_out_replan_ = false;
   std::optional<InputFile> spooled_;
+  /// One of these is set in a scan that processes share.
+  std::optional<Led> led_;
+  std::optional<FilePart> part_;
 
   // What the table was opened with.
   std::vector<FileInfo> files_;
@@ -201,8 +279,10 @@ class FileSource : public Source {
   std::vector<size_t> places_;
   std::vector<std::string> warnings_;
   uint64_t bytes_ = 0;
+  std::string format_;
   /// Null if there is no file.
   std::unique_ptr<FileTable> table_;
+  FilePlan planned_;
 };
 
 }  // namespace

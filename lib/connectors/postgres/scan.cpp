@@ -15,6 +15,9 @@ constexpr std::string_view split_settings =
     "SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL enable_indexscan = off;"
     " SET LOCAL enable_bitmapscan = off; SET LOCAL enable_tidscan = on; SET LOCAL enable_seqscan = on";
 
+/// DDL that waits for the leader's lock makes a helper wait too, and the server cannot see that circle.
+constexpr double join_seconds_max = 30;
+
 }  // namespace
 
 class Scan::Reader : public BatchReader {
@@ -103,6 +106,44 @@ Scan::Scan(Session& session, const Relation& relation, const Description& descri
     connections_.grow_up_to(request.workers,
                             [this](const CancelToken& cancel) { return join_snapshot(cancel); });
   }
+}
+
+Scan::Scan(Session& session, const Relation& relation, const Description& description,
+           const ScanRequest& request, const Json& part)
+    : session_(session),
+      relation_(relation),
+      description_(description),
+      is_small_(false),
+      plan_{part["splits"].items()},
+      join_statements_(part["join"].as_string()) {
+  choose_columns(description, request.range, session.connection().server_version());
+  Lease connection = session.take();
+  try {
+    connection->run(session.begin(*connection, Session::Isolation::repeatable_read) + join_statements_,
+                    session.cancel());
+  } catch (const Error& error) {
+    if (error.code() == "55P03") throw Indivisible{"a statement was waiting to alter its table"};
+    throw error.within("cannot join the driver's snapshot");
+  }
+  connections_.add(std::move(connection));
+  connections_.grow_up_to(request.workers,
+                          [this](const CancelToken& cancel) { return join_snapshot(cancel); });
+}
+
+Division Scan::divide(size_t parts) const {
+  const std::vector<Json>& splits = plan_.splits;
+  if (splits.size() < 2)
+    throw Indivisible{"it reads few rows, or a view or query that has no partitionColumn"};
+  parts = std::min(parts, splits.size());
+  Division division{{}, plan_.rows_estimate, true, join_seconds_max};
+  const auto edge = [&](size_t part) {
+    return splits.begin() + static_cast<ptrdiff_t>(splits.size() * part / parts);
+  };
+  for (size_t part = 0; part < parts; ++part) {
+    division.parts.push_back(
+        Json::object({{"join", join_statements_}, {"splits", Json::array({edge(part), edge(part + 1)})}}));
+  }
+  return division;
 }
 
 void Scan::require_same_columns(const Result& described) const {

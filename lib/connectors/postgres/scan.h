@@ -8,7 +8,7 @@
 #include "connectors/postgres/catalog.h"
 #include "connectors/postgres/copy_decoder.h"
 #include "connectors/postgres/session.h"
-#include "task/source.h"
+#include "task/shared_scan.h"
 
 namespace inlet::postgres {
 
@@ -26,8 +26,13 @@ class Scan {
   /// longer those described. The arguments outlive the scan.
   Scan(Session& session, const Relation& relation, const Description& description, const ScanRequest& request,
        const GivenSnapshot* given = nullptr);
+  /// Reads one part of another process's scan, under its snapshot.
+  Scan(Session& session, const Relation& relation, const Description& description, const ScanRequest& request,
+       const Json& part);
 
   const ScanPlan& plan() const { return plan_; }
+  /// As SharedScan::divide. The parts can be read until the scan is finished.
+  Division divide(size_t parts) const;
   /// Thread-safe. Waits for another reader to finish if the server allows no more connections.
   std::unique_ptr<BatchReader> open(const Json& split, const LoadContext& context);
   /// Gives a connection back to the session.

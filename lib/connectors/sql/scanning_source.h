@@ -13,7 +13,7 @@ namespace inlet::sql {
 /// fetch_description and make_watermarks; its Scan has plan, open and finish, and throws Replan if the
 /// columns are no longer those described.
 template <class Session, class Scan>
-class ScanningSource final : public Source {
+class ScanningSource : public Source {
  public:
   ScanningSource(const Endpoint& endpoint, const CancelToken& cancel)
       : session_(endpoint, cancel), relation_(fetch_relation(session_, endpoint)) {}
@@ -35,12 +35,7 @@ class ScanningSource final : public Source {
     return make_watermarks(session_, relation_, description_, column);
   }
 
-  ScanPlan plan(const ScanRequest& request) override {
-    scan_.reset();
-    scan_ =
-        counting_replans([&] { return std::make_unique<Scan>(session_, relation_, description_, request); });
-    return scan_->plan();
-  }
+  ScanPlan plan(const ScanRequest& request) override { return begin_scan(request).plan(); }
 
   std::unique_ptr<BatchReader> open(const Json& split, const LoadContext& context) override {
     return counting_replans([&] { return scan_->open(split, context); });
@@ -49,6 +44,15 @@ class ScanningSource final : public Source {
   void end_scan() override {
     if (scan_) scan_->finish();
     scan_.reset();
+  }
+
+ protected:
+  template <class... More>
+  Scan& begin_scan(const ScanRequest& request, const More&... more) {
+    scan_.reset();
+    scan_ = counting_replans(
+        [&] { return std::make_unique<Scan>(session_, relation_, description_, request, more...); });
+    return *scan_;
   }
 
  private:

@@ -107,6 +107,9 @@ class RecordTable : public FileTable {
       plan.rows_estimate += file->rows_estimate;
     }
     has_idle_workers_ = plan.splits.size() < workers;
+    plan.start_taken = [this](size_t file, uint64_t edge) {
+      return edge == 0 || edge == file_end ? 0 : files_[file]->claimed_starts.at(edge);
+    };
     return plan;
   }
 

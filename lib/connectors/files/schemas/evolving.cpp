@@ -72,7 +72,8 @@ class EvolvingTable : public FileTable {
   void end_scan() override {
     table_->end_scan();
     if (plan_.bad_records) plan_.bad_records->publish(options_.bad_records_path);
-    if (!options_.location.empty() && !columns_.empty()) SchemaHistory(options_.location).record(columns_);
+    if (!options_.location.empty() && options_.adds_to_history && !columns_.empty())
+      SchemaHistory(options_.location).record(columns_);
   }
 
  private:

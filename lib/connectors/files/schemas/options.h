@@ -29,6 +29,8 @@ struct SchemaOptions {
   Evolution evolution = Evolution::add;
   /// The folder of the schema's history, or empty.
   std::string location;
+  /// False for a process that sees only some of a load's files.
+  bool adds_to_history = true;
   /// Empty for none.
   std::string rescue_column;
   std::optional<bool> is_case_sensitive;
