@@ -40,6 +40,9 @@ class BatchReader {
   /// Appends the next rows to `batch`, which is empty and has the reader's schema. Returns false, with no
   /// rows, at the end; true may come with no rows. After an exception the reader can only be destroyed.
   virtual bool read(Batch& batch) = 0;
+  /// The file and line of a row of the last batch, as BadRow::where; empty if it has none. Rows are asked for
+  /// in their order.
+  virtual std::string where(size_t /*row*/) { return {}; }
 };
 
 }  // namespace inlet

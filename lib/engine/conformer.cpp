@@ -112,14 +112,21 @@ void Conformer::fill_audit(size_t target_index, const Provenance& provenance, si
   to.append_rows(converted, std::vector<uint32_t>(rows));
 }
 
-BadRow Conformer::bad_row(const Batch& in, uint32_t row, size_t target_index, const std::string& file) const {
+std::string Conformer::where(const Batch& in, uint32_t row, const Provenance& provenance) const {
+  if (std::string line = provenance.reader != nullptr ? provenance.reader->where(row) : ""; !line.empty())
+    return line;
   std::vector<std::string> parts;
   for (const std::string& name : key_.empty() ? std::vector{source_[0].name} : key_) {
     const Column& column = in.columns[*find_field(source_, name)];
     parts.push_back(fmt::format("{}={}", name, column.is_null(row) ? "NULL" : quote(text_of(column, row))));
   }
-  BadRow bad{fmt::format("{}row with {}", file.empty() ? "" : quote(file) + ", ", join(parts, ", ")),
-             target_[target_index].name,
+  const std::string& file = provenance.file;
+  return fmt::format("{}row with {}", file.empty() ? "" : quote(file) + ", ", join(parts, ", "));
+}
+
+BadRow Conformer::bad_row(const Batch& in, uint32_t row, size_t target_index,
+                          const Provenance& provenance) const {
+  BadRow bad{where(in, row, provenance), target_[target_index].name,
              why_misfit(in.columns[*steps_[target_index].origin], row, target_index)};
   bad.hint = "correct the value or change the destination's column";
   append_json(bad.raw, source_, in, row);
@@ -157,7 +164,7 @@ void Conformer::apply(Batch& in, Batch& out, Findings& findings, const Provenanc
     count_changes(i, faults, 1, findings);
     for (const uint32_t row : faults.misfits) misfits.emplace(row, i);
   }
-  for (const auto& [row, column] : misfits) findings.reject(bad_row(in, row, column, provenance.file));
+  for (const auto& [row, column] : misfits) findings.reject(bad_row(in, row, column, provenance));
 
   for (const size_t i : moving) std::swap(in.columns[*steps_[i].origin], out.columns[i]);
   if (misfits.empty()) return;

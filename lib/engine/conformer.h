@@ -19,6 +19,8 @@ struct Provenance {
   std::optional<std::string> window_end = {};
   std::string file = {};
   std::string origin = {};
+  /// Null unless the batch has exactly the rows that this reader gave last.
+  BatchReader* reader = nullptr;
 };
 
 /// Turns a source's batches into a destination's: picks columns by name, converts them, adds the audit
@@ -50,7 +52,8 @@ class Conformer {
                   Findings& findings) const;
   void count_changes(size_t target_index, const CastFaults& faults, size_t times, Findings& findings) const;
   std::string why_misfit(const Column& from, size_t row, size_t target_index) const;
-  BadRow bad_row(const Batch& in, uint32_t row, size_t target_index, const std::string& file) const;
+  BadRow bad_row(const Batch& in, uint32_t row, size_t target_index, const Provenance& provenance) const;
+  std::string where(const Batch& in, uint32_t row, const Provenance& provenance) const;
 
   Schema source_;
   Schema target_;

@@ -81,12 +81,14 @@ class Workers {
     const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, worker.context);
     for (; reader->read(worker.read); worker.read.clear(), worker.conformed.clear()) {
       worker.context.cancel.check();
-      transfer_.rows_seen += worker.read.rows();
+      const size_t rows_read = worker.read.rows();
+      transfer_.rows_seen += rows_read;
       transfer_.pass.filter(worker.read);
       const size_t rows_new = worker.read.rows();
       const std::vector<uint8_t> deletes = transfer_.choice.apply(worker.read);
       worker.rows_left_out += rows_new - deletes.size();
       if (transfer_.merges) number_changes(worker, deletes, sequence);
+      provenance.reader = worker.read.rows() == rows_read ? reader.get() : nullptr;
       transfer_.conformer.apply(worker.read, worker.conformed, worker.context.findings, provenance);
       if (worker.conformed.rows() > 0) writer_of(worker).screen(worker.conformed);
       if (worker.conformed.rows() > 0) write(worker);

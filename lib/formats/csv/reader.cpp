@@ -145,6 +145,7 @@ class Reader : public BatchReader {
       block_ = splitter_.next();
       if (block_ == nullptr) break;
       if (block_->rows > 0) convert_block(batch, rows);
+      note_starts();
       report_faults(rows);
       rows += block_->rows;
     }
@@ -353,6 +354,13 @@ class Reader : public BatchReader {
     if (leftovers_[row].empty()) leftovers_[row] = splitter_.as_utf8(block_->record(row));
   }
 
+  void note_starts() {
+    std::vector<uint64_t>& starts = faults_.row_starts;
+    const size_t first = starts.size();
+    starts.resize(first + block_->rows);
+    for (size_t row = 0; row < block_->rows; ++row) starts[first + row] = block_->offset + block_->start(row);
+  }
+
   void report_faults(size_t first) {
     for (auto& [row, misfit] : misfits_) {
       misfit.raw = block_->record(row);
@@ -377,9 +385,11 @@ class Reader : public BatchReader {
       if (dropped != dropped_.end() && *dropped == row) {
         ++dropped;
       } else {
+        faults_.row_starts[kept.size()] = faults_.row_starts[row];
         kept.push_back(row);
       }
     }
+    faults_.row_starts.resize(kept.size());
     batch.keep(kept);
   }
 

@@ -61,7 +61,9 @@ class Reader : public BatchReader {
       const std::optional<std::string_view> record = framer_.next();
       if (!record) break;
       has_records = true;
-      if (!parser_.append(*record, scan_.binding, batch, remarks_)) {
+      if (parser_.append(*record, scan_.binding, batch, remarks_)) {
+        faults_.row_starts.push_back(framer_.offset());
+      } else {
         BadRow fault = parser_.take_fault();
         if (framer_.lacks_array_end()) fault.reason = array_end_lacking;
         faults_.reject(framer_.offset(), std::move(fault));

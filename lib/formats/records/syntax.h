@@ -45,6 +45,9 @@ class Faults {
   virtual void warn(std::string message) = 0;
   /// As Findings::tally, with the file as the example.
   virtual void tally(std::string_view what, uint64_t rows) = 0;
+
+  /// The reader adds the offset of each row that it leaves in a batch, for faults that are found later.
+  std::vector<uint64_t> row_starts;
 };
 
 /// One format's way to read records. Files are known by their index. A window is at the start of a record

@@ -128,16 +128,24 @@ class RecordTable : public FileTable {
           context_(context),
           start_(table.start_of(split, table.guesses_starts_, context.cancel)),
           window_(table.files_[split.file]->text, start_, context.cancel, table.has_idle_workers_),
-          lines_(window_.file()) {
+          lines_(window_.file()),
+          later_lines_(window_.file()) {
       window_.stop_at(split.end);
       reader_ = table.syntax_->open(split.file, window_, *this);
       table.claim_start(split.file, split.begin, start_);
     }
 
     bool read(Batch& batch) override {
+      row_starts.clear();
       if (read_checked(batch)) return true;
       table_.claim_start(split_.file, split_.end, window_.offset());
       return false;
+    }
+
+    std::string where(size_t row) override {
+      if (row >= row_starts.size()) return {};
+      confirm_start();
+      return later_lines_.where(row_starts[row], context_.cancel);
     }
 
    private:
@@ -186,6 +194,8 @@ class RecordTable : public FileTable {
     bool is_confirmed_ = false;
     Window window_;
     LineCounter lines_;
+    /// A counter cannot go back from the batch's last fault.
+    LineCounter later_lines_;
     std::unique_ptr<BatchReader> reader_;
   };
 
@@ -305,7 +315,11 @@ class RecordTable : public FileTable {
   /// Files with no column, such as an export of nothing, add nothing to a table that exists.
   Schema schema_of_empty_files(const Schema& known) {
     // Where no record is good, the first bad one explains more than the lack of columns.
-    Findings findings;
+    Findings findings({.set_aside = [](const BadRow& row) -> bool {
+      throw Error(ErrorKind::data, fault_of(row),
+                  fmt::format("no record can be read, so there are no columns to load; {}",
+                              row.hint.empty() ? "check the format and the file" : row.hint));
+    }});
     for (const FileSplit& split : cut(file_end)) {
       Batch batch;
       for (Reader reader(*this, split, {findings, cancel_}); reader.read(batch);) batch.clear();

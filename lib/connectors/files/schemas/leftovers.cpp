@@ -38,6 +38,8 @@ class LeftoverReader : public BatchReader {
     return has_more || has_corrupt;
   }
 
+  std::string where(size_t row) override { return reader_->where(row); }
+
  private:
   bool rescues() const { return !plan_.rescue_column.empty(); }
 

@@ -27,6 +27,8 @@ class ConstantsReader : public BatchReader {
     return has_more;
   }
 
+  std::string where(size_t row) override { return reader_->where(row); }
+
  private:
   std::unique_ptr<BatchReader> reader_;
   const Batch& values_;

@@ -39,6 +39,8 @@ class MisfitReader : public BatchReader {
     return has_more;
   }
 
+  std::string where(size_t row) override { return reader_->where(row); }
+
  private:
   std::unique_ptr<BatchReader> reader_;
   const Options& misfits_;
@@ -75,6 +77,8 @@ class FillingReader : public BatchReader {
     fill_nulls(batch, keys_, folder_);
     return has_more;
   }
+
+  std::string where(size_t row) override { return reader_->where(row); }
 
  private:
   std::unique_ptr<BatchReader> reader_;
