@@ -52,6 +52,7 @@ class EvolvingTable : public FileTable {
     rules_.adds_columns =
         is_first || (options_.evolution != Evolution::rescue && options_.evolution != Evolution::ignore);
     columns_ = fetch_columns(rules_, base);
+    if (!is_first) rescue_own_names(base);
     if (options_.evolution == Evolution::fail && !is_first) refuse_new_columns(base);
     return with_own_columns(columns_);
   }
@@ -94,6 +95,21 @@ class EvolvingTable : public FileTable {
       throw Error(ErrorKind::config, fmt::format("the column {} must be a string", quote(field->name)),
                   "make it one, or name another with rescuedDataColumn or columnNameOfCorruptRecord");
     }
+  }
+
+  /// A later file's column with the name of one of those is rescued, since the table cannot gain it.
+  void rescue_own_names(const Schema& base) {
+    const auto is_own = [&](const Field& field) {
+      return equals_ignoring_case(field.name, plan_.rescue_column) ||
+             (plan_.has_corrupt_column && equals_ignoring_case(field.name, plan_.corrupt_column));
+    };
+    if (plan_.rescue_column.empty() || std::ranges::none_of(columns_, is_own)) return;
+    // The other new columns must all be known before no more are added.
+    table_->rule_out_replan();
+    Schema others = fetch_columns(rules_, base);
+    std::erase_if(others, is_own);
+    rules_.adds_columns = false;
+    columns_ = fetch_columns(rules_, others);
   }
 
   Schema with_own_columns(Schema schema) {
