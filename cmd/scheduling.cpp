@@ -124,8 +124,8 @@ void print_schedules(const Arguments& arguments, Context& context,
   std::vector<Json> lines;
   for (const schedule::Schedule& one : schedule::fetch_schedules(context.state)) {
     if (!shows(one.stored)) continue;
-    for (const std::string& problem : one.problems) print_warning(problem, one.label());
     Json line = describe(context.state, one, instant, std::min<size_t>(count, 100'000));
+    for (const std::string& problem : line["problems"].as_strings()) print_warning(problem, one.label());
     lines.push_back(context.json ? line
                                  : line.set("name", one.label()).set("last_run", line["last_run"]["status"]));
     for (size_t i = 1; !context.json && i < line["next_times"].items().size(); ++i) {

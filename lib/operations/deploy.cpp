@@ -118,6 +118,10 @@ class Deployer {
       add_line(name, "skipped").set("reason", reason);
       return;
     }
+    if (const schedule::Settings& times = job.tasks[0].settings;
+        times.kind == schedule::Settings::Kind::cron &&
+        schedule::is_over({schedule::cron_timing(times.cron, times.zone)}))
+      result_.warnings.push_back(fmt::format("{}: {}", origin, schedule::no_time_left));
     result_.warnings.insert(result_.warnings.end(), job.warnings.begin(), job.warnings.end());
     for (const schedule::JobTask& task : job.tasks) {
       const bool shares_pipeline =

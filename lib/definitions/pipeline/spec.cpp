@@ -103,7 +103,8 @@ void check_trigger(const Node& trigger) {
   const std::string zone = cron["timezone_id"].text();
   const Node expression = cron["quartz_cron_schedule"].required();
   try {
-    if (!expression.text().empty()) schedule::cron_timing(expression.text(), zone);
+    if (!expression.text().empty() && schedule::is_over({schedule::cron_timing(expression.text(), zone)}))
+      expression.warn(schedule::no_time_left);
   } catch (const Error& error) {
     report_error(cron, error);
   }

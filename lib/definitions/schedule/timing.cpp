@@ -45,6 +45,10 @@ std::optional<int64_t> next_cron_time(const Cron& cron, const TimeZone& zone, in
 
 }  // namespace
 
+bool is_over(const std::vector<Timing>& timings) {
+  return !timings.empty() && !next_time(timings, now_micros());
+}
+
 Timing cron_timing(std::string_view expression, std::string_view zone) {
   Timing timing{Cron::parse(expression), find_zone(zone.empty() ? "UTC" : zone)};
   if (timing.zone != nullptr) return timing;

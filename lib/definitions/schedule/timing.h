@@ -29,6 +29,10 @@ struct Timing {
 /// Throws a config error for a wrong expression or zone. An empty zone is UTC.
 Timing cron_timing(std::string_view expression, std::string_view zone);
 
+/// Whether they have no time after now, as with the 30th of February; and the warning for that.
+bool is_over(const std::vector<Timing>& timings);
+constexpr const char* no_time_left = "none of its times is still to come, so it will not run";
+
 /// The first time of any of them after `instant`.
 std::optional<int64_t> next_time(const std::vector<Timing>& timings, int64_t instant);
 /// The last one after `after`, up to and with `until`, however many there are.

@@ -144,7 +144,9 @@ Json describe(StateFile& state, const Schedule& schedule, int64_t instant, size_
   json.set("times", times_in_words(schedule))
       .set("status", schedule.settings.is_paused ? "paused" : "active");
   json.set("next", times.empty() ? Json() : Json(times[0])).set("next_times", times);
-  return json.set("last_run", fetch_progress(state, stored).last_run).set("problems", schedule.problems);
+  std::vector<std::string> problems = schedule.problems;
+  if (is_over(schedule.timings)) problems.emplace_back(no_time_left);
+  return json.set("last_run", fetch_progress(state, stored).last_run).set("problems", problems);
 }
 
 bool is_job_running(StateFile& state, const Schedule& schedule) {
