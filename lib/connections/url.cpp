@@ -151,8 +151,9 @@ std::string fetch_reference(std::string_view reference) {
   if (reference.starts_with("env:")) {
     const std::string name(reference.substr(4));
     if (const char* value = std::getenv(name.c_str())) return value;
-    throw Error(ErrorKind::config, fmt::format("the environment variable {} is not set", quote(name)),
-                "export it");
+    throw Error(
+        ErrorKind::config, fmt::format("the environment variable {} is not set", quote(name)),
+        "export it; cron and systemd do not pass on a shell's variables, so there ${file:PATH} is simpler");
   }
   if (reference.starts_with("file:")) {
     std::string value = read_input(std::string(reference.substr(5)), CancelToken());
@@ -287,14 +288,40 @@ bool is_database(std::string_view location) {
          scheme == "salesforce" || is_ado_string(location);
 }
 
+std::optional<std::string> database_of(std::string_view location) {
+  std::optional<std::string> found;
+  const auto look = [&](std::string_view key, std::string value) {
+    const std::string name = replace_all(to_lower(key), " ", "");
+    if (name == "dsn" && !found) found.emplace();
+    if (std::ranges::count(split("database initialcatalog dbname db dbq", ' '), name) > 0)
+      found = std::move(value);
+  };
+  if (location.starts_with("sqlite:")) return "";
+  if (location.starts_with(odbc_prefix)) {
+    for (const auto& attribute : parse_odbc_string(location.substr(odbc_prefix.size())))
+      look(attribute.key, attribute.value());
+  } else if (is_ado_string(location)) {
+    for (const auto& attribute : parse_ado_string(location.substr(ado_prefix.size())))
+      look(attribute.key, attribute.value());
+  } else if (const size_t scheme_end = location.find("://"); scheme_end != npos) {
+    const size_t parameters = std::min(location.find('?'), location.size());
+    const size_t path = std::min(location.find('/', scheme_end + 3), parameters);
+    if (path + 1 < parameters) found = percent_decode(location.substr(path + 1, parameters - path - 1));
+    for (const std::string_view parameter :
+         split(location.substr(std::min(parameters + 1, location.size())), '&'))
+      look(parameter.substr(0, parameter.find('=')),
+           percent_decode(parameter.substr(parameter.find('=') + 1)));
+  }
+  return found;
+}
+
 std::string with_database(std::string_view url, std::string_view database) {
   const size_t scheme_end = url.find("://");
   if (database.empty() || scheme_end == npos || url.starts_with(odbc_prefix) || is_ado_string(url) ||
-      url.find("dbname=") != npos)
+      database_of(url))
     return std::string(url);
   const size_t parameters = std::min(url.find('?'), url.size());
   const size_t path = std::min(url.find('/', scheme_end + 3), parameters);
-  if (path + 1 < parameters) return std::string(url);
   return fmt::format("{}/{}{}", url.substr(0, path), percent_encode(database), url.substr(parameters));
 }
 

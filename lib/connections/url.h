@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,10 @@ bool is_database(std::string_view location);
 
 /// Starts the connection of a webhook, all of whose URL but the host is a secret.
 constexpr std::string_view webhook_prefix = "webhook:";
+
+/// The database that a location names, or none if it leaves that open. Empty if it has one whose name it does
+/// not show, as a file or a DSN does.
+std::optional<std::string> database_of(std::string_view location);
 
 /// The URL with this database, unless it names one already.
 std::string with_database(std::string_view url, std::string_view database);

@@ -85,24 +85,27 @@ class SpecCompiler {
     connections_.require(sources);
   }
 
-  /// A URL that names a database beats `source_catalog`.
+  /// A connection that names a database beats `source_catalog`.
   void check_databases() {
     std::set<std::string> catalogs;
     for (const Object& object : spec_.objects) catalogs.insert(to_lower(source_of(object).database));
     catalogs.erase("");
     if (catalogs.empty()) return;
-    const Endpoint server{connection_location(spec_.connection)};
-    const std::string url = connections_.describe(server);
-    if (connections_.database_kind(server).empty() ||
-        url != connections_.describe({.location = server.location, .database = *catalogs.begin()}))
-      return;
+    const std::optional<Connection> connection = connections_.find(spec_.connection);
+    const std::optional<std::string> own = connection && is_database(connection->url)
+                                               ? database_of(mask_references(connection->url))
+                                               : std::nullopt;
+    if (!own) return;
     if (catalogs.size() > 1) {
       throw Error(ErrorKind::config,
                   fmt::format("connection {} leads to one database, and the objects name {}",
                               quote(spec_.connection), quote_all({catalogs.begin(), catalogs.end()})),
                   "take the database out of the connection's URL, or make a pipeline for each");
     }
-    if (url.find("://") == npos || to_lower(percent_decode(url)).find(*catalogs.begin()) != npos) return;
+    // Oracle's service name ends its DBQ.
+    if (own->empty() || own->find(masked_reference) != npos ||
+        equals_ignoring_case(base_name(*own), *catalogs.begin()))
+      return;
     job_.warnings.push_back(fmt::format("connection {} names its own database, which is read in place of {}",
                                         quote(spec_.connection), quote(*catalogs.begin())));
   }
