@@ -70,9 +70,10 @@ void StoredRows::scan(const std::function<bool(const Batch&)>& take) {
   });
 }
 
-Column StoredRows::fetch_highest(size_t column) {
+Column StoredRows::fetch_highest(size_t column, bool* has_null) {
   Column highest(schema()[column].type);
   scan([&](const Batch& batch) {
+    if (has_null != nullptr) *has_null |= batch.columns[column].null_count() > 0;
     keep_highest(highest, without_clamped(batch.columns[column]));
     return true;
   });

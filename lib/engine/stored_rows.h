@@ -20,8 +20,8 @@ class StoredRows {
   /// Reads until `take` returns false.
   void scan(const std::function<bool(const Batch&)>& take);
   /// A column with the highest value in inlet's own order, or with none. The end of the year 9999 does not
-  /// count, since it stands for infinity.
-  Column fetch_highest(size_t column);
+  /// count, since it stands for infinity. `has_null`, if given, is set if a row has no value.
+  Column fetch_highest(size_t column, bool* has_null = nullptr);
 
  private:
   /// `lookup` may be null.

@@ -79,9 +79,8 @@ WatermarkState adopt(const PassInput& input, const Field& column) {
 
 constexpr StartHints watermark_hints = {
     .gap =
-        "load it afresh with `inlet refresh`, carry on from the rows that it has now with --adopt, or choose "
-        "a "
-        "value with `inlet watermark set`",
+        "load it afresh with `inlet refresh`, carry on from the rows that it has now with --adopt, or "
+        "choose a value with `inlet watermark set`",
     .takeover =
         "carry on from its highest watermark with --adopt, or append every row with --allow-duplicates"};
 
@@ -142,15 +141,54 @@ WatermarkStart obey_edit(const PassInput& input, const Field& column,
   return {.state = std::move(move.state), .adopted = true};
 }
 
+/// A row's first value may be older than what a full load, or Data Factory, has put in the destination since.
+/// Returns whether that has rows with no stamp.
+bool check_first_value(const PassInput& input, const Field& column, const std::string& value,
+                       Takeover takeover) {
+  bool has_null = false;
+  Column highest(column.type);
+  try {
+    StoredRows stored(input.open, input.schema, input.context.cancel);
+    highest = stored.fetch_highest(
+        require_field(stored.schema(), column.name, "destination's watermark column"), &has_null);
+  } catch (const Error& error) {
+    if (error.retryable() || error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::timeout)
+      throw;
+    input.context.findings.warn(
+        "cannot tell whether the destination has rows above the start value already: " + error.message());
+  }
+  if (highest.size() == 0 || takeover == Takeover::allow_duplicates) return has_null;
+  const std::string high = watermark_text(highest, 0);
+  if (input.open.source->watermarks(column.name)->compare(high, value) <= 0) return has_null;
+  throw Error(
+      ErrorKind::destination,
+      fmt::format(
+          "the destination has rows up to {} = {}, so those above the start value {} would be added twice",
+          column.name, quote(high), quote(value)),
+      "carry on from its highest watermark with --adopt, or append them all the same with "
+      "--allow-duplicates; `inlet refresh` replaces its rows");
+}
+
+/// Whether a first load adds to rows that can only be this task's, from before it had a position.
+bool appends_to_own_rows(const PassInput& input, const Start& start) {
+  const Task& task = input.open.task;
+  return task.write.mode == WriteMode::append && input.destination.has_rows && !start.truncates &&
+         !is_reset(input.destination.position) &&
+         !OptionReader(task.destination.options).take("preCopyScript") &&
+         input.open.sink->fetch_other_tasks().empty();
+}
+
 /// A value that inlet wrote describes the destination of that time. It is of use only where that destination
 /// still has its rows, and has lost the position alone.
-WatermarkStart start_from_copy(const PassInput& input, const Field& column, const Start& start) {
+WatermarkStart start_from_copy(const PassInput& input, const Field& column, const Start& start,
+                               Takeover takeover) {
   const ReadSpec& read = input.open.task.read;
   const DestinationState& destination = input.destination;
   if (read.copy->is_edited || !read.copy->commit) {
     WatermarkState state = move_to_copy(input, column, std::nullopt).state;
-    // Data Factory has left out the rows with no stamp, whatever else it has loaded.
-    state.started = false;
+    // Data Factory's delta loads have left out the rows with no stamp; a full load has not.
+    state.started = !read.copy->commit && appends_to_own_rows(input, start) &&
+                    check_first_value(input, column, *state.high, takeover);
     return {std::move(state), start.truncates};
   }
   const bool is_filled = destination.has_rows && !is_reset(destination.position);
@@ -174,7 +212,7 @@ WatermarkStart usual_start(const PassInput& input, const Field& column, std::opt
   if (start.from == Start::From::nothing) {
     if (!read.start || start.adopts)
       return {initial_state(source, column.name), start.truncates, start.adopts, start.joins};
-    if (read.copy) return start_from_copy(input, column, start);
+    if (read.copy) return start_from_copy(input, column, start, takeover);
     return {state_above(source, column.name, *read.start), start.truncates};
   }
   if (const std::string changed = what_changed(*saved, source, column.name); !changed.empty()) {

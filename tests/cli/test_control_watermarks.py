@@ -129,6 +129,21 @@ def test_a_full_load_that_found_nothing_newer_needs_only_the_number_removed(load
     assert load.ids() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("way_on", ["--adopt", "edit"])
+def test_a_row_that_has_only_run_in_full_doubles_nothing_from_an_old_value(inlet, load, way_on):
+    delta = load.rows.loading()
+    load.rows.put_loading({"dataLoadingBehavior": "FullLoad"})
+    load.run("null")
+    load.rows.put_loading(delta)
+    load.source.execute("insert into t values (4)")
+    assert "rows up to id = '3'" in inlet("run", *load.options, status=1).stderr
+    if way_on == "edit":
+        load.rows.edit_start("3")
+    inlet("run", *load.options, *([] if way_on == "edit" else [way_on]))
+    load.run(5)
+    assert sorted(row["id"] or 0 for row in delta_rs_rows(load.table)) == [0, 1, 2, 3, 4, 5]
+
+
 def test_a_row_without_its_number(load):
     imported = load.rows.loading()
     load.run()
