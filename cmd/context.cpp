@@ -46,6 +46,7 @@ std::string choose_state_path(const Arguments& arguments) {
   std::string path =
       choose_path(arguments, {"--state", "INLET_STATE", "XDG_STATE_HOME", ".local/state", "inlet/state.db"});
   refuse_store(path, "the state file");
+  refuse_tilde(path);
   return path;
 }
 
@@ -71,7 +72,8 @@ Context::Context(const Arguments& arguments, const CancelToken& signals)
   if (arguments.has("--no-color")) turn_colour_off();
 }
 
-void Context::print_list(const std::vector<Json>& objects, const std::vector<std::string>& members) const {
+void Context::print_list(const std::vector<Json>& objects, const std::vector<std::string>& members,
+                         const std::vector<std::string>& spare) const {
   if (json) {
     for (const Json& object : objects) print(object.dump() + '\n');
     return;
@@ -89,7 +91,11 @@ void Context::print_list(const std::vector<Json>& objects, const std::vector<std
       cells.push_back(object[member].is_null() ? "-" : object[member].text());
     table.add(std::move(cells));
   }
-  table.flush();
+  if (spare.empty() || !is_terminal(STDOUT_FILENO) || table.width() <= terminal_width(STDOUT_FILENO))
+    return table.flush();
+  std::vector<std::string> fewer = members;
+  std::erase(fewer, spare[0]);
+  print_list(objects, fewer, {spare.begin() + 1, spare.end()});
 }
 
 }  // namespace inlet::cmd

@@ -24,8 +24,10 @@ class Context {
  public:
   Context(const Arguments& arguments, const CancelToken& signals);
 
-  /// Prints objects as JSON Lines, or these of their members as aligned text.
-  void print_list(const std::vector<Json>& objects, const std::vector<std::string>& members) const;
+  /// Prints objects as JSON Lines, or these of their members as aligned text. Those in `spare` are left
+  /// out, one after another, while a terminal is too narrow.
+  void print_list(const std::vector<Json>& objects, const std::vector<std::string>& members,
+                  const std::vector<std::string>& spare = {}) const;
 
   const CancelToken& cancel;
   /// Whether stdout gets JSON rather than text.

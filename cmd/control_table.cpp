@@ -24,7 +24,7 @@ void print_summaries(std::vector<Json> lines, Role role, const Context& context)
   if (role == Role::connection && !context.json) {
     for (Json& line : lines) line.set("settings", line["settings"].dump());
   }
-  context.print_list(lines, members);
+  context.print_list(lines, members, {"task_id", "triggers", "sink"});
 }
 
 int import_files(const Arguments& arguments, Context& context) {

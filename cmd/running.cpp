@@ -285,6 +285,8 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
       progress.interrupt([&] { announce(shown, context); });
     });
   }
+  // The table would start after the terminal's ^C.
+  if (context.cancel.is_cancelled() && is_terminal(STDERR_FILENO)) print_to_stderr("\r");
   if (!context.json && !options.dry_run) print_summary(reports, steady_seconds() - started, context);
   for (const std::string& server : sql::unused_caps())
     print_warning(fmt::format("--max-connections names {}, to which no task connected", quote(server)));
@@ -315,7 +317,7 @@ void print_reports(const std::vector<Json>& reports, const Context& context) {
   members.emplace_back("seconds");
   if (any([](const Json& report) { return !report["position"].is_null(); })) members.emplace_back("position");
   members.emplace_back("destination");
-  context.print_list(reports, members);
+  context.print_list(reports, members, {"seconds", "position"});
 }
 
 }  // namespace inlet::cmd

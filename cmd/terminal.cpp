@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cwchar>
+#include <numeric>
 
 #include "base/text.h"
 
@@ -118,6 +119,10 @@ void TextTable::add(std::vector<std::string> cells) {
     widths_[i] = std::max(widths_[i], std::min(display_width(cells[i]), padded_width_max));
   }
   lines_.push_back(std::move(cells));
+}
+
+size_t TextTable::width() const {
+  return std::reduce(widths_.begin(), widths_.end()) + 2 * (widths_.size() - 1);
 }
 
 void TextTable::flush() {

@@ -41,6 +41,7 @@ class TextTable {
 
   void add(std::vector<std::string> cells);
   size_t rows() const { return lines_.size(); }
+  size_t width() const;
   /// Prints the lines added so far. Later ones are at least as wide.
   void flush();
 
