@@ -1,11 +1,14 @@
 #include "definitions/copy.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
 #include "columns/predicate.h"
 #include "connections/url.h"
+#include "connectors/delta/connector.h"
 #include "context.h"
+#include "formats/format.h"
 #include "running.h"
 #include "sources.h"
 
@@ -24,6 +27,23 @@ void complete_for_files(Task& task) {
                 "appending with the option 'fileName' would lose the rows that the file has",
                 "leave fileName out, so that each load adds a file; or replace it with --mode overwrite");
   }
+}
+
+/// Such a name would otherwise become the folder of a Delta table.
+void refuse_foreign_file(const Endpoint& destination) {
+  const std::string& location = destination.location;
+  const std::string extension = location.ends_with('/') ? "" : data_extension(location);
+  const auto is_among = [&](std::string_view list) {
+    return std::ranges::count(split(list, ' '), extension) > 0;
+  };
+  const bool is_sqlite = is_among("db sqlite sqlite3");
+  if ((!is_sqlite && !is_among("xls xlsx ods duckdb")) || location.find_first_of(":@$") != npos ||
+      OptionReader(destination.options).take("format") || is_delta_table(location))
+    return;
+  throw Error(ErrorKind::usage,
+              fmt::format("{} is named like a file that inlet does not write", quote(location)),
+              is_sqlite ? fmt::format("for a SQLite database write sqlite:{}", location)
+                        : "end the name in .csv, .jsonl or .parquet, or in none of these for a Delta table");
 }
 
 Task read_model(const Arguments& arguments) {
@@ -59,6 +79,7 @@ Task read_model(const Arguments& arguments) {
   if (arguments.has("--where")) Predicate::parse(task.read.filter);
   task.copied.except = arguments.all("--exclude-column");
   complete_for_files(task);
+  if (!arguments.has("--to-table")) refuse_foreign_file(task.destination);
   return task;
 }
 

@@ -121,8 +121,10 @@ void check_choices(const Parameter& parameter, const std::vector<std::string>& v
     if (parameter.choices.empty() ||
         std::count(parameter.choices.begin(), parameter.choices.end(), value) > 0)
       continue;
+    const std::optional<std::string> meant = nearest(value, parameter.choices);
     throw Error(ErrorKind::usage, fmt::format("{} {} is not supported", parameter.name, quote(value)),
-                "use " + join(parameter.choices, " or "));
+                meant ? fmt::format("did you mean {}?", quote(*meant))
+                      : "use one of " + join(parameter.choices, ", "));
   }
 }
 
@@ -142,6 +144,24 @@ std::vector<std::string> with_all_values(const Chosen& chosen) {
     }
   }
   return words;
+}
+
+Error unexpected_argument(const std::string& word, const Chosen& chosen) {
+  const Parameters& parameters = chosen.command->parameters;
+  const auto place = std::ranges::find(chosen.rest, word);
+  const auto before = place - chosen.rest.begin() < 2
+                          ? parameters.end()
+                          : std::ranges::find(parameters, place[-2], &Parameter::name);
+  const bool takes_glob = std::ranges::any_of(
+      parameters, [](const Parameter& one) { return one.name == "SOURCE" || one.name == "LOCATION"; });
+  std::string advice = takes_glob ? "put a glob in quotes, so that the shell leaves it to inlet; " : "";
+  if (before != parameters.end() && before->is_option() && !before->value.empty()) {
+    advice = before->repeats
+                 ? fmt::format("write {} before each value, and put a glob in quotes; ", before->name)
+                 : fmt::format("put the value of {} in quotes; ", before->name);
+  }
+  return {ErrorKind::usage, fmt::format("unexpected argument {}", quote(redact(word))),
+          fmt::format("{}see `{} --help`", advice, chosen.path)};
 }
 
 Arguments parse_arguments(const Chosen& chosen) {
@@ -164,9 +184,7 @@ Arguments parse_arguments(const Chosen& chosen) {
     if (extra == "--") continue;
     if (extra.starts_with('-'))
       throw unknown_word("option", extra.substr(0, extra.find('=')), options, chosen);
-    throw Error(ErrorKind::usage, fmt::format("unexpected argument {}", quote(redact(extra))),
-                fmt::format("put a glob in quotes, so that the shell leaves it to inlet; see `{} --help`",
-                            chosen.path));
+    throw unexpected_argument(extra, chosen);
   }
   for (const Parameter& parameter : chosen.command->parameters)
     check_choices(parameter, values[parameter.name]);

@@ -71,7 +71,9 @@ Endpoint find_object(const Arguments& arguments, const Context& context) {
     std::vector<std::string> names;
     names.reserve(found.size());
     for (const Endpoint& table : found) names.push_back(table_name(table));
-    throw Error(ErrorKind::usage, fmt::format("{} has several such tables", quote(redact(location.location))),
+    throw Error(ErrorKind::usage,
+                fmt::format("{} has several {}tables", quote(redact(location.location)),
+                            arguments.has("--table") ? "such " : ""),
                 fmt::format("choose one with --table: {}", join(names, ", ")));
   }
   return context.connections.resolve(found[0]);

@@ -3,12 +3,24 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <new>
 #include <system_error>
 
 #include "base/secrets.h"
 
 namespace inlet {
+namespace {
+
+/// Under cron or systemd, the working folder is seldom the one that the user has in mind.
+std::string folder_of_relative(std::string_view path) {
+  std::error_code failure;
+  const std::string folder = std::filesystem::current_path(failure).string();
+  if (failure || path.starts_with('/') || path.find("://") != std::string_view::npos) return {};
+  return fmt::format(", which is relative to '{}'", folder);
+}
+
+}  // namespace
 
 std::string_view name_of(ErrorKind kind) {
   switch (kind) {
@@ -59,7 +71,7 @@ Error system_error(std::string_view action, std::string_view subject, int error_
     case EPERM:
     case EROFS: hint = "check the permissions of this path and its folders"; break;
     case ENOENT:
-    case ENOTDIR: hint = "check the path"; break;
+    case ENOTDIR: hint = "check the path" + folder_of_relative(subject); break;
     case EMFILE: hint = "raise the limit on open files (ulimit -n), or lower --jobs"; break;
     default: break;
   }

@@ -52,6 +52,12 @@ void refuse_mistyped_url(std::string_view location) {
   if (location.starts_with(webhook_prefix)) return;
   const size_t colon = location.find(':');
   if (location.starts_with("sqlite:")) refuse_store(location.substr(colon + 1), "a SQLite database");
+  refuse_tilde(location.starts_with("sqlite:") ? location.substr(colon + 1) : location);
+  if (location.starts_with("jdbc:")) {
+    throw Error(
+        ErrorKind::config, "a location is a JDBC URL",
+        "write it as postgres://, mysql:// or sqlserver://USER@HOST:PORT/DATABASE, or as odbc:STRING");
+  }
   if (is_mistyped_store(location)) {
     throw Error(ErrorKind::config,
                 fmt::format("a location starts with '{}:', but is no URL", location.substr(0, colon)),
@@ -113,7 +119,7 @@ std::optional<NamedLocation> parse_named(std::string_view location) {
 }
 
 void Connections::add(const std::string& name, const std::string& url) {
-  if (name.empty() || name.starts_with('@') || name.find("://") != std::string::npos) {
+  if (name.empty() || name.starts_with('@') || name.find("://") != std::string::npos || is_database(name)) {
     throw Error(ErrorKind::usage, "a connection's name cannot be empty, start with '@' or be a URL",
                 "the order is: inlet connections add NAME URL");
   }

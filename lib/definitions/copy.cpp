@@ -12,6 +12,7 @@
 #include "connectors/connector.h"
 #include "connectors/salesforce/connector.h"
 #include "definitions/job.h"
+#include "storage/storage.h"
 #include "storage/stores/location.h"
 
 namespace inlet {
@@ -63,6 +64,12 @@ std::vector<Endpoint> list_sources(const Endpoint& source, const std::vector<std
                                    const CancelToken& cancel) {
   const Endpoint resolved = connections.resolve(source);
   if (!is_database(resolved.location)) {
+    const std::string& word = source.location;
+    if (word.find_first_of("/.:@$") == npos && word != "-" && connections.find(word) &&
+        !open_storage(word)->stat("")) {
+      throw Error(ErrorKind::source, fmt::format("{} does not exist", quote(word)),
+                  fmt::format("for the connection of that name, write @{}", word));
+    }
     if (tables.empty() && source.query.empty()) return {source};
     throw Error(ErrorKind::usage,
                 fmt::format("{} is not a database, so it takes no --table or --query",

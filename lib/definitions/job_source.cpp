@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "definitions/copyjob/item.h"
 #include "definitions/pipeline/bundle.h"
+#include "formats/format.h"
 #include "storage/local.h"
 
 namespace inlet {
@@ -61,6 +62,23 @@ JobSource read_bundle_source(const JobRequest& request, const std::string& text,
               "use one of " + join(keys, ", "));
 }
 
+/// Users reach for the table that they have loaded, or its source, where a job is wanted.
+void refuse_data(const std::string& name) {
+  const std::shared_ptr<Storage> place = open_local_storage(name);
+  const std::optional<FileInfo> found = place->stat("");
+  const Format* format = format_of_path(name);
+  if (!found ||
+      (found->is_folder ? place->stat(copyjob::content_file).has_value()
+                        : format == nullptr || format->name == "json" || data_extension(name) == "txt"))
+    return;
+  throw Error(ErrorKind::config,
+              found->is_folder ? fmt::format("the folder {} is no job: it has no {} and no databricks.yml",
+                                             quote(name), copyjob::content_file)
+                               : fmt::format("{} is data, not a job", quote(name)),
+              "name a Copy job, a pipeline or a file of task lines; for a load made with `inlet copy` or "
+              "`inlet autoload`, add --plan to that command and pipe it into this one, with - as the JOB");
+}
+
 void refuse_bundle_options(const JobRequest& request) {
   if (!request.pipeline.empty())
     throw Error(ErrorKind::usage, "--pipeline is for a control table or a bundle", "add --control-table");
@@ -77,6 +95,7 @@ JobSource read_job_source(const JobRequest& request, StateFile& state, const Can
     refuse_bundle_options(request);
     return {{stored->name, {}}, {pipeline::open_pipeline(state, *stored, true)}};
   }
+  if (name != "-") refuse_data(name);
   const copyjob::DefinitionFile file = copyjob::read_definition(name, cancel);
   const std::optional<Json> document = read_pipeline_document(file);
   if (document && pipeline::is_bundle(*document))

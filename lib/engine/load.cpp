@@ -147,7 +147,8 @@ class Load {
     if (refreshes_) return take_step(destination);
     if (is_already_appended(destination)) return Next::done;
     if (task_.write.mode == WriteMode::create && destination.exists) {
-      throw Error(ErrorKind::destination, "the destination already exists",
+      throw Error(ErrorKind::destination,
+                  fmt::format("the destination '{}' already exists", report_.destination),
                   "add to it with --mode append, replace it with --mode overwrite, or load only new rows "
                   "with --watermark COLUMN");
     }

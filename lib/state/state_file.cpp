@@ -123,6 +123,19 @@ void create_privately(const std::string& path) {
   if (file.number() < 0) throw system_error("create the state file", path, errno);
 }
 
+/// A service's account often has no home that it can write to, and its user has not heard of this file.
+template <class Step>
+void explaining_state(const std::string& path, const Step& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::io || error.retryable()) throw;
+    throw Error(
+        error.kind(), error.message(),
+        fmt::format("inlet keeps its state in '{}'; name another file with --state or INLET_STATE", path));
+  }
+}
+
 }  // namespace
 
 void StateFile::open() {
@@ -139,7 +152,7 @@ void StateFile::open() {
 
 StateFile::Access StateFile::read() {
   std::unique_lock lock(mutex_);
-  if (!database_ && access(path_.c_str(), F_OK) == 0) open();
+  if (!database_ && access(path_.c_str(), F_OK) == 0) explaining_state(path_, [&] { open(); });
   if (!database_ && !empty_) migrate(empty_.emplace(":memory:", SQLITE_OPEN_READWRITE, ErrorKind::io), path_);
   return {std::move(lock), database_ ? *database_ : *empty_};
 }
@@ -147,8 +160,10 @@ StateFile::Access StateFile::read() {
 StateFile::Access StateFile::write() {
   std::unique_lock lock(mutex_);
   if (!database_) {
-    if (access(path_.c_str(), F_OK) != 0) create_privately(path_);
-    open();
+    explaining_state(path_, [&] {
+      if (access(path_.c_str(), F_OK) != 0) create_privately(path_);
+      open();
+    });
   }
   return {std::move(lock), *database_};
 }

@@ -90,7 +90,8 @@ std::shared_ptr<Storage> open_storage(std::string_view location) {
                 "use a local path, s3://, abfss://, az:// or gs://");
   }
   throw Error(ErrorKind::unsupported, fmt::format("{}:// locations are not supported", scheme),
-              "use a local path, s3://, abfss://, az:// or gs://, or mount the store");
+              "use postgres://, mysql://, sqlserver://, sqlite: or odbc: for a database; for files a local "
+              "path, s3://, abfss://, az:// or gs://, or mount the store");
 }
 
 std::string scheme_of(std::string_view location) {

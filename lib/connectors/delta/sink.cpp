@@ -49,7 +49,7 @@ void check_free_for_table(const Storage& storage) {
   throw Error(
       ErrorKind::destination,
       fmt::format("'{}' is not a Delta table, and holds other files, such as {}", location, quote(*foreign)),
-      "name a folder that is new or empty");
+      "name a folder that is new or empty; with a final '/', `inlet copy` makes one in it for each table");
 }
 
 SinkOptions parse_options(const Options& options) {

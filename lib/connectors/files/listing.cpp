@@ -1,6 +1,7 @@
 #include "connectors/files/listing.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/glob.h"
 #include "base/http_url.h"
@@ -113,9 +114,9 @@ void find_files(const FileLocation& location, const FileFilter& filter, bool may
     const std::string absence = fmt::format("'{}' does not exist", location.given);
     if (!root && may_be_missing) return warnings.push_back(absence);
     if (!root) {
-      throw Error(ErrorKind::source, absence,
-                  is_http(location.given) ? "check the URL"
-                                          : "give a file, a folder, a glob in quotes, or '-' for stdin");
+      throw Error(
+          ErrorKind::source, absence,
+          is_http(location.given) ? "check the URL" : system_error("open", location.given, ENOENT).hint());
     }
   }
   const PathRules rules(location, filter);

@@ -219,7 +219,7 @@ NamedEnd name_end(std::string given, bool is_source, const Connections& connecti
     return end;
   }
   for (const Connection& connection : connections.list()) {
-    if (connection.from_environment || redact(absolute(connection.url)) != redact(end.location)) continue;
+    if (connection.from_environment || absolute(connection.url) != end.location) continue;
     end.connection = connection.name;
     return end;
   }
