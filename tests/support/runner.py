@@ -159,6 +159,10 @@ class Inlet:
         """Each run's arguments, and what it has printed."""
         return [(shlex.join(run.process.args[1:]), run.output()) for run in self._runs]
 
+    def start_program(self, *command, env: dict | None = None) -> Running:
+        """As `start`, for a program that runs inlet in its turn."""
+        return self._start(list(command), env, {})
+
     def close(self) -> None:
         """Ends whatever is still running."""
         for run in self._runs:

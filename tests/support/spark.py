@@ -28,15 +28,19 @@ SETTINGS = {
 }
 
 
-def start_session(folder: Path):
-    """Starts Spark, with its own files in `folder`."""
+def find_home() -> Path:
     package = find_spec("pyspark")
     if package is None or not (DELTA_JARS / "pom.xml").exists():
         unavailable("Spark with Delta (scripts/setup-spark)")
     require_program("java")
+    return Path(package.origin).parent
+
+
+def start_session(folder: Path):
+    """Starts Spark, with its own files in `folder`."""
+    home = find_home()
     from pyspark.sql import SparkSession
 
-    home = Path(package.origin).parent
     os.environ.update(SPARK_HOME=str(home), SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     own = {
         # Spark's jars come first, as Delta's dependencies include older copies of some.
