@@ -395,6 +395,29 @@ def test_a_first_load_by_watermark_is_split_and_the_next_carries_on(inlet, order
     assert inlet("verify", job).json["status"] == "equal"
 
 
+def test_a_view_is_split_by_its_partition_column_under_one_snapshot(inlet, orders, out):
+    orders.execute("create view slim as select n, stamp from orders")
+    expected = orders.rows("select * from slim")
+    driver = Driver(inlet, plan(inlet, "copy", "@shop", out, "--table=slim", "--option=partitionColumn=n"))
+    lines = driver.next_round()
+    orders.execute("delete from orders where n % 2 = 0")
+    driver.answer(*map(driver.work, lines))
+    driver.finish()
+    assert is_split(driver)
+    assert_same_rows(delta_rs_rows(out), expected)
+
+
+def test_a_full_refresh_is_split(inlet, orders, tmp_path):
+    inlet.env["INLET_CONNECTION_MAIN"] = str(tmp_path / "main")
+    entry = pipelines.table("orders", "public", scd_type="APPEND_ONLY", **pipelines.cursor("n"))
+    inlet.write("spec.json", json.dumps(pipelines.spec(entry)))
+    inlet("run", "spec.json")
+    orders.execute("delete from orders where n <= 10")
+    driver = Driver(inlet, "spec.json", "--full-refresh")
+    assert driver.finish()["refresh"] == "done" and is_split(driver)
+    assert numbers(tmp_path / "main/bronze/orders") == list(range(11, 8001))
+
+
 def test_a_part_needs_the_drivers_snapshot_and_source(inlet, orders, out):
     driver = Driver(inlet, plan(inlet, "copy", "@shop", out, "--table=orders"))
     line = driver.next_round()[0]

@@ -43,14 +43,16 @@ def cluster(tmp_path_factory):
 
 
 class Application:
-    """Builds a job, and submits it. Connections and keys reach the executors in their environment."""
+    """Builds a job, and submits it. The executors get connections from their environment."""
 
     def __init__(self, inlet, cluster, s3, postgres):
         self.inlet, self.cluster, self.s3, self.postgres = inlet, cluster, s3, postgres
         self.held = inlet.folder / "held"
         self._job = inlet.folder / "job"
         self._job.touch()
-        inlet.env["INLET_CONNECTION_SHOP"] = postgres.url
+        secret = inlet.write("password", postgres.password)
+        self._shop = postgres.bare_url.replace("@", f":${{file:{secret}}}@")
+        inlet.env["INLET_CONNECTION_SHOP"] = self._shop
         cluster.start_workers()
 
     def add(self, *command):
@@ -72,7 +74,7 @@ class Application:
             program = self.inlet.folder / "inlet"
             program.write_text(STRAGGLER.format(inlet=self.inlet.path, held=self.held))
             program.chmod(0o755)
-        variables = NO_CLOUD | self.s3.variables | {"INLET_CONNECTION_SHOP": self.postgres.url}
+        variables = NO_CLOUD | self.s3.variables | {"INLET_CONNECTION_SHOP": self._shop}
         own = {f"spark.executorEnv.{name}": value for name, value in variables.items()}
         words = [*self.cluster.submit_command(own | (settings or {})), "--files", program]
         words += [ROOT / "scripts/inlet-spark.py", self._job, "--spread=4", *options]
@@ -134,6 +136,7 @@ def test_a_job_is_spread_by_task_and_by_split(application, postgres, s3):
     with moving_money(postgres):
         result = application.submit("--split=accounts", "--split=events").wait(1, timeout=300)
 
+    assert postgres.password not in result.stdout + result.stderr
     reports = by_table(result.lines)
     error = reports.pop("gone")["error"]
     assert error["kind"] == "source" and error["message"] in result.stderr
