@@ -6,6 +6,7 @@
 #include "running.h"
 #include "sources.h"
 #include "storage/scratch.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -60,8 +61,14 @@ int autoload(const Arguments& arguments, Context& context) {
 
 Command autoload_command() {
   const Parameters own = {
-      {"SOURCE", "PATH", "a folder, a glob in quotes, or @CONNECTION/FOLDER"},
-      {"DEST", "PATH", "a Delta table, a database or a folder of files"},
+      {.name = "SOURCE",
+       .value = "PATH",
+       .help = "a folder, a glob in quotes, or @CONNECTION/FOLDER",
+       .suggest = suggest_locations},
+      {.name = "DEST",
+       .value = "PATH",
+       .help = "a Delta table, a database or a folder of files",
+       .suggest = suggest_locations},
       {.name = "--option",
        .value = "K=V",
        .help = "an option of Auto Loader, such as cloudFiles.format=json",

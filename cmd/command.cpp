@@ -36,6 +36,12 @@ Arguments Arguments::with(const std::string& name, std::vector<std::string> valu
   return changed;
 }
 
+Arguments Arguments::taking(const Parameters& parameters) const {
+  Arguments wider = *this;
+  for (const Parameter& parameter : parameters) wider.values_[parameter.name];
+  return wider;
+}
+
 std::optional<std::string> Arguments::get(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   return all(name).back();
@@ -60,6 +66,8 @@ Command root_command() {
                .examples = {"inlet copy orders.csv lake/orders",
                             "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
                             "inlet run Nightly.CopyJob", "inlet cat lake/orders --limit 10"},
+               .parameters = {{"--parse-only", "", "before a command: check its words, and run nothing"},
+                              {"--version", "", "print the version"}},
                .subcommands = {
                    copy_command(),      autoload_command(),      run_command(),       refresh_command(),
                    verify_command(),    plan_command(),          cat_command(),       schema_command(),

@@ -11,10 +11,23 @@ namespace inlet::cmd {
 
 enum ExitCode { exit_done = 0, exit_failed = 1, exit_usage = 2, exit_busy = 75 };
 
+class Arguments;
+class Context;
+
+/// A word that a shell may complete to.
+struct Suggestion {
+  std::string word;
+  std::string meaning = {};
+  /// It is offered only if no other fits what has been typed.
+  bool is_alias = false;
+};
+
+using Suggestions = std::vector<Suggestion>;
+
 struct Parameter {
   /// "--table" for an option, "SOURCE" for a positional argument.
   std::string name;
-  /// What an option's value is called; empty for a flag. PATH completes as a file name.
+  /// What an option's value is called; empty for a flag. PATH and CONN complete as file names.
   std::string value;
   std::string help;
   std::vector<std::string> choices = {};
@@ -22,6 +35,8 @@ struct Parameter {
   bool repeats = false;
   /// A positional argument may be left out, and so may an option's value, which is then "".
   bool optional = false;
+  /// Finds the names that it may take, from the rest of an unfinished command line; see suggestions.h.
+  Suggestions (*suggest)(const Arguments& typed, Context& context) = nullptr;
 
   bool is_option() const { return name.starts_with("--"); }
 };
@@ -45,16 +60,17 @@ class Arguments {
   std::optional<uint64_t> count(const std::string& name, uint64_t least = 0) const;
   /// The same, with these values for one parameter.
   Arguments with(const std::string& name, std::vector<std::string> values) const;
+  /// The same, for a command that takes these parameters too.
+  Arguments taking(const Parameters& parameters) const;
 
  private:
   std::map<std::string, std::vector<std::string>> values_;
 };
 
-class Context;
-
 struct Command {
   std::string name;
   std::string summary;
+  /// Shell lines, of which at least one calls this very command.
   std::vector<std::string> examples = {};
   Parameters parameters = {};
   /// Returns the exit code. Absent where a subcommand is needed.

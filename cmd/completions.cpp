@@ -1,153 +1,140 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <set>
+
 #include "base/text.h"
+#include "completion_scripts.h"
 #include "context.h"
+#include "parser.h"
+#include "shell_line.h"
+#include "storage/local.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
 namespace {
 
-/// A command with the words that lead to it, such as "inlet runs list".
-struct CommandPath {
-  std::string path;
-  const Command* command;
+constexpr unsigned completion_seconds_max = 2;
+
+/// What may stand in the word that is being typed.
+struct Offer {
+  /// The start of the word that is no part of a suggestion or a path, such as "--state=" or "sqlite:".
+  std::string lead = {};
+  Suggestions suggestions = {};
+  bool has_files = false;
 };
 
-void gather(const Command& command, const std::string& path, std::vector<CommandPath>& places) {
-  places.push_back({path, &command});
-  for (const Command& subcommand : command.subcommands)
-    gather(subcommand, path + " " + subcommand.name, places);
+/// A key press must not wait for a server, a lock or a pipe, and not every wait can be cancelled. Since
+/// nothing is written, the process can simply end.
+void limit_waiting() {
+  std::signal(SIGALRM, [](int) { std::_Exit(exit_done); });
+  alarm(completion_seconds_max);
+  if (std::freopen("/dev/null", "r", stdin) == nullptr) close(STDIN_FILENO);
 }
 
-/// The words that may follow a command.
-std::string words_after(const Command& command) {
-  std::vector<std::string> words;
-  words.reserve(command.subcommands.size());
-  for (const Command& subcommand : command.subcommands) words.push_back(subcommand.name);
+Offer offer_options(const Command& command) {
+  Offer offer{.suggestions = {{"--help", "show examples and options"}}};
   for (const Parameter& parameter : command.parameters) {
-    if (parameter.is_option()) words.push_back(parameter.name);
-    if (!parameter.is_option()) words.insert(words.end(), parameter.choices.begin(), parameter.choices.end());
+    if (parameter.is_option()) offer.suggestions.push_back({parameter.name, parameter.help});
   }
-  return join(words, " ") + " --help";
+  return offer;
 }
 
-/// Shell code that sets `at` to the command named by the words of `list`.
-std::string find_place(const std::vector<CommandPath>& places, std::string_view list) {
-  std::vector<std::string> patterns;
-  for (size_t i = 1; i < places.size(); ++i) patterns.push_back("\"" + places[i].path + "\"");
-  return fmt::format(R"(  local at=inlet word
-  for word in {}; do
-    case "$at $word" in
-      {}) at="$at $word" ;;
-    esac
-  done
-)",
-                     list, join(patterns, " | \\\n        "));
-}
-
-std::string bash_script(const std::vector<CommandPath>& places) {
-  std::string values;
-  std::string words;
-  for (const auto& [path, command] : places) {
-    words += fmt::format("    \"{}\") words=\"{}\" ;;\n", path, words_after(*command));
-    for (const Parameter& parameter : command->parameters) {
-      if (!parameter.is_option() || parameter.choices.empty()) continue;
-      values +=
-          fmt::format("    \"{} {}\") words=\"{}\" ;;\n", path, parameter.name, join(parameter.choices, " "));
+Offer offer_values(const Cursor& cursor, const std::string& word, const CancelToken& cancel) {
+  const Parameter& parameter = *cursor.parameter;
+  Offer offer{.lead = word.starts_with(parameter.name + "=") ? parameter.name + "=" : "",
+              .has_files = parameter.value == "PATH" || parameter.value == "CONN"};
+  for (const std::string& choice : parameter.choices) offer.suggestions.push_back({choice});
+  const std::string before_path = parameter.name == "--json" ? "@" : "sqlite:";
+  if (offer.has_files && word.starts_with(offer.lead + before_path)) {
+    offer.lead += before_path;
+  } else if (parameter.suggest != nullptr) {
+    try {
+      Context context(cursor.arguments, cancel);
+      offer.suggestions = parameter.suggest(cursor.arguments, context);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the command will say it, once it is run
     }
   }
-  return fmt::format(R"(# shellcheck shell=bash
-_inlet() {{
-{}  local current=${{COMP_WORDS[COMP_CWORD]}} words=
-  case $at in
-{}  esac
-  case "$at ${{COMP_WORDS[COMP_CWORD - 1]}}" in
-{}  esac
-  # With no reply, bash completes file names.
-  [[ $words == -* && $current != -* ]] || mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
-}}
-complete -o default -F _inlet inlet
-)",
-                     find_place(places, R"("${COMP_WORDS[@]:1:COMP_CWORD-1}")"), words, values);
+  return offer;
 }
 
-std::string zsh_word(const std::string& text) { return "'" + replace_all(text, "'", "'\\''") + "'"; }
-
-std::string zsh_specification(const Parameter& parameter) {
-  const std::string action = !parameter.choices.empty()  ? "(" + join(parameter.choices, " ") + ")"
-                             : parameter.value == "PATH" ? "_files"
-                                                         : " ";
-  if (!parameter.is_option()) return fmt::format(":{}:{}", parameter.name, action);
-  const std::string option =
-      fmt::format("{}{}[{}]", parameter.repeats ? "*" : "", parameter.name, parameter.help);
-  return parameter.value.empty() ? option : fmt::format("{}:{}:{}", option, parameter.value, action);
-}
-
-std::string zsh_script(const std::vector<CommandPath>& places) {
-  std::string cases;
-  for (const auto& [path, command] : places) {
-    std::string entries;
-    for (const Command& subcommand : command->subcommands)
-      entries += "\n        " + zsh_word(subcommand.name + ":" + subcommand.summary);
-    for (const Parameter& parameter : command->subcommands.empty() ? command->parameters : Parameters())
-      entries += "\n        " + zsh_word(zsh_specification(parameter));
-    cases += fmt::format("    \"{}\")\n      entries=({})\n      {} ;;\n", path, entries,
-                         command->subcommands.empty() ? "_arguments $entries" : "_describe command entries");
-  }
-  return fmt::format(R"(#compdef inlet
-_inlet() {{
-{}  local -a entries
-  # _arguments counts from the command's last word.
-  local depth=${{#${{at//[^ ]/}}}}
-  shift $depth words
-  (( CURRENT -= depth ))
-  case $at in
-{}  esac
-}}
-_inlet "$@"
-)",
-                     find_place(places, "${words[2,CURRENT-1]}"), cases);
-}
-
-std::string fish_word(const std::string& text) { return "'" + replace_all(text, "'", "\\'") + "'"; }
-
-std::string fish_parameter(const Parameter& parameter) {
-  const std::string choices =
-      parameter.choices.empty() ? "" : " -a " + fish_word(join(parameter.choices, " "));
-  if (!parameter.is_option()) return parameter.value == "PATH" ? " -F" : " -f" + choices;
-  const char* value = parameter.value.empty() ? "" : parameter.value == "PATH" ? " -r" : " -x";
-  return fmt::format(" -l {}{}{} -d {}", parameter.name.substr(2), value, choices, fish_word(parameter.help));
-}
-
-std::string fish_script(const std::vector<CommandPath>& places) {
-  std::string paths;
-  std::string rules;
-  for (const auto& [path, command] : places) {
-    paths += " " + fish_word(path);
-    const std::string start = fmt::format("complete -c inlet -n '__inlet_at {}'", path);
-    for (const Command& subcommand : command->subcommands) {
-      rules += fmt::format("{} -f -a {} -d {}\n", start, subcommand.name, fish_word(subcommand.summary));
-    }
-    for (const Parameter& parameter : command->parameters) rules += start + fish_parameter(parameter) + "\n";
-  }
-  return fmt::format(R"(function __inlet_at
-    set -l at inlet
-    for word in (commandline -opc)[2..-1]
-        contains -- "$at $word"{}; and set at "$at $word"
-    end
-    test "$at" = "$argv"
-end
-{})",
-                     paths, rules);
-}
-
-int completions(const Arguments& arguments, Context& /*context*/) {
+Offer find_offer(const ShellLine& line, const ShellLine& rest, const CancelToken& cancel) {
   const Command root = root_command();
-  std::vector<CommandPath> places;
-  gather(root, root.name, places);
+  const std::vector<std::string> before =
+      words_after_program(root, {line.words.begin(), line.words.end() - 1});
+  const std::string& word = line.words.back();
+  const bool is_redirected = !before.empty() && (before.back() == "<" || before.back().ends_with('>'));
+  const std::optional<Cursor> cursor =
+      is_redirected ? std::nullopt : find_cursor(root, before, word, rest.words);
+  if (!cursor) return {.has_files = true};
+  if (cursor->parameter != nullptr) return offer_values(*cursor, word, cancel);
+  if (word.starts_with('-') || cursor->command.subcommands.empty()) return offer_options(cursor->command);
+  Offer offer;
+  for (const Command& command : cursor->command.subcommands)
+    offer.suggestions.push_back({command.name, command.summary});
+  return offer;
+}
+
+/// Whole words, each once. No shell takes control characters in them.
+Suggestions fitting_words(const Offer& offer, const std::string& word) {
+  std::set<std::string> seen;
+  Suggestions fitting;
+  for (const bool takes_aliases : {false, true}) {
+    for (const Suggestion& one : offer.suggestions) {
+      const std::string whole = offer.lead + one.word;
+      const bool fits = one.is_alias == takes_aliases && !one.word.empty() && whole.starts_with(word);
+      if (fits && printable(whole) == whole && seen.insert(whole).second)
+        fitting.push_back({whole, one.meaning});
+    }
+    if (!fitting.empty()) break;
+  }
+  return fitting;
+}
+
+void add_files(Offer& offer, const std::string& word) {
+  const std::string path = word.substr(offer.lead.size());
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  for (const FileInfo& file : open_local_storage(folder.empty() ? "." : folder)->list("")) {
+    if (!file.path.starts_with('.') || path.starts_with(folder + "."))
+      offer.suggestions.push_back({folder + file.path + (file.is_folder ? "/" : "")});
+  }
+}
+
+void print_offer(const Arguments& arguments, const CancelToken& cancel) {
+  limit_waiting();
   const std::string shell = arguments.text("SHELL");
-  const std::string script = shell == "bash"  ? bash_script(places)
-                             : shell == "zsh" ? zsh_script(places)
-                                              : fish_script(places);
-  print(fmt::format("{}# Written by `inlet completions {}`.\n", script, shell));
+  const ShellLine line = split_shell_line(arguments.text("--line"), shell == "fish");
+  // What touches the cursor belongs to the word that is being typed.
+  ShellLine rest = split_shell_line(
+      (line.open_quote == 0 ? "x" : std::string(1, line.open_quote)) + arguments.text("--rest"),
+      shell == "fish");
+  rest.words.erase(rest.words.begin());
+  const std::string& word = line.words.back();
+  Offer offer = line.words.size() > 1 ? find_offer(line, rest, cancel) : Offer();
+  // bash lists files only if it gets nothing else, and takes @ for the start of a host's name.
+  if (shell == "bash" && offer.has_files &&
+      (offer.lead.ends_with('@') || !fitting_words(offer, word).empty()))
+    add_files(offer, word);
+  std::string text = offer.has_files ? fmt::format("files {}\n", offer.lead) : "words\n";
+  for (const Suggestion& one : fitting_words(offer, word)) {
+    text += shell == "bash" ? bash_continuation(line, one.word.substr(word.size()))
+                            : fmt::format("{}\t{}", one.word, printable(one.meaning));
+    text += '\n';
+  }
+  print(text);
+}
+
+int completions(const Arguments& arguments, Context& context) {
+  const std::string shell = arguments.text("SHELL");
+  if (arguments.has("--line")) {
+    print_offer(arguments, context.cancel);
+  } else if (arguments.has("--rest")) {
+    throw Error(ErrorKind::usage, "--rest goes with --line");
+  } else {
+    print(shell == "bash" ? bash_script : shell == "zsh" ? zsh_script : fish_script);
+  }
   return exit_done;
 }
 
@@ -156,8 +143,10 @@ int completions(const Arguments& arguments, Context& /*context*/) {
 Command completions_command() {
   return {"completions",
           "Print a shell's completion script",
-          {"source <(inlet completions bash)"},
-          {{"SHELL", "SHELL", "bash, zsh or fish", {"bash", "zsh", "fish"}}},
+          {"source <(inlet completions bash)", "inlet completions fish --line 'inlet run shop --table '"},
+          {{"SHELL", "SHELL", "bash, zsh or fish", {"bash", "zsh", "fish"}},
+           {"--line", "TEXT", "print what may follow this start of a command line, as the scripts ask"},
+           {"--rest", "TEXT", "what the line has after the cursor"}},
           completions};
 }
 

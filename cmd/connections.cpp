@@ -9,6 +9,7 @@
 #include "engine/report.h"
 #include "operations/notifications.h"
 #include "storage/scratch.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -94,23 +95,37 @@ int remove_connection(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command connections_command() {
-  const Parameter name{"NAME", "NAME", "the name or id by which definitions know it"};
-  return {.name = "connections",
-          .summary = "Say where the names in definitions lead",
-          .examples = {"inlet connections add shop 'postgres://me:${env:SHOP_PASSWORD}@db/shop'",
-                       "inlet connections test"},
-          .subcommands = {{"add",
-                           "Add or replace a connection",
-                           {},
-                           {name, {"URL", "PATH", "a URL or a path, or - to read it from stdin"}},
-                           add_connection},
-                          {"list", "List the connections, without their passwords", {}, {}, list_connections},
-                          {"test",
-                           "Try a connection, or all of them",
-                           {},
-                           {{.name = "NAME", .value = "NAME", .help = name.help, .optional = true}},
-                           test},
-                          {"remove", "Remove a connection", {}, {name}, remove_connection}}};
+  const Parameter name{.name = "NAME",
+                       .value = "NAME",
+                       .help = "the name or id by which definitions know it",
+                       .suggest = suggest_connections};
+  return {
+      .name = "connections",
+      .summary = "Say where the names in definitions lead",
+      .examples = {"inlet connections add shop 'postgres://me:${env:SHOP_PASSWORD}@db/shop'",
+                   "inlet connections test"},
+      .subcommands = {
+          {"add",
+           "Add or replace a connection",
+           {"inlet connections add shop 'postgres://me:${env:SHOP_PASSWORD}@db/shop'",
+            "inlet connections add bronze s3://lake/bronze"},
+           {name, {"URL", "PATH", "a URL or a path, or - to read it from stdin"}},
+           add_connection},
+          {"list",
+           "List the connections, without their passwords",
+           {"inlet connections list"},
+           {},
+           list_connections},
+          {"test",
+           "Try a connection, or all of them",
+           {"inlet connections test shop"},
+           {{.name = "NAME",
+             .value = "NAME",
+             .help = name.help,
+             .optional = true,
+             .suggest = suggest_connections}},
+           test},
+          {"remove", "Remove a connection", {"inlet connections remove shop"}, {name}, remove_connection}}};
 }
 
 }  // namespace inlet::cmd

@@ -3,8 +3,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/text.h"
 #include "storage/local_only.h"
 #include "storage/storage.h"
@@ -13,13 +12,8 @@
 namespace inlet::cmd {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::string home_folder() {
-  if (std::string home = variable("HOME"); !home.empty()) return home;
+  if (const char* home = filled_variable("HOME")) return home;
   const passwd* user = getpwuid(getuid());
   if (user == nullptr)
     throw Error(ErrorKind::config, "this user has no home folder", "set HOME, or INLET_STATE and INLET_LAKE");
@@ -36,9 +30,9 @@ struct PathSetting {
 
 std::string choose_path(const Arguments& arguments, const PathSetting& setting) {
   if (std::string given = arguments.text(setting.option); !given.empty()) return given;
-  if (std::string given = variable(setting.variable); !given.empty()) return given;
-  const std::string base = variable(setting.base_variable);
-  return join_path(base.starts_with('/') ? base : join_path(home_folder(), setting.base_in_home),
+  if (const char* given = filled_variable(setting.variable)) return given;
+  const char* base = filled_variable(setting.base_variable);
+  return join_path(base != nullptr && *base == '/' ? base : join_path(home_folder(), setting.base_in_home),
                    setting.name);
 }
 

@@ -12,6 +12,7 @@
 #include "definitions/control_table/wizard.h"
 #include "definitions/syntax.h"
 #include "storage/scratch.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -28,8 +29,14 @@ Json wrapped(const char* key, Json value) { return Json::object({{key, std::move
 
 /// The options of add and set that stand for a change to a row.
 Parameters row_parameters() {
-  return Parameters{{"--source", "CONN", "the source's connection"},
-                    {"--sink", "CONN", "the sink's connection"},
+  return Parameters{{.name = "--source",
+                     .value = "CONN",
+                     .help = "the source's connection",
+                     .suggest = suggest_locations},
+                    {.name = "--sink",
+                     .value = "CONN",
+                     .help = "the sink's connection",
+                     .suggest = suggest_locations},
                     {"--query", "SQL", "read this query's rows"},
                     {"--watermark", "COL", "a delta load by this column"},
                     {"--start", "VALUE", "watermarkColumnStartValue: load the rows above it"},
@@ -54,7 +61,11 @@ Parameter change_parameter() {
 }
 
 Parameters choice_parameters() {
-  return {{.name = "--table", .value = "PATTERN", .help = "the rows of this source", .repeats = true},
+  return {{.name = "--table",
+           .value = "PATTERN",
+           .help = "the rows of this source",
+           .repeats = true,
+           .suggest = suggest_control_rows},
           {"--all", "", "every row"},
           connection_parameter()};
 }
@@ -393,7 +404,10 @@ int remove_rows(const Arguments& arguments, Context& context) {
 
 Command control_add_command() {
   const Parameters objects = {change_parameter(),
-                              {"--table", "NAME", "the source's [SCHEMA.]TABLE"},
+                              {.name = "--table",
+                               .value = "NAME",
+                               .help = "the source's [SCHEMA.]TABLE",
+                               .suggest = suggest_source_tables},
                               {"--path", "NAME", "the source's file or folder, below its connection"},
                               {"--to-table", "NAME", "the sink's [SCHEMA.]TABLE (default: the source's)"},
                               {"--to-path", "NAME", "the sink's file or folder, below its connection"},
@@ -430,7 +444,11 @@ Command control_remove_command() {
                            .help = "a row's Id (default: JSON on stdin)",
                            .repeats = true,
                            .optional = true}};
-  return {"remove", "Remove rows", {}, ids + choice_parameters() + place_parameters(), remove_rows};
+  return {"remove",
+          "Remove rows",
+          {"inlet control-table remove 7 8", "inlet control-table remove --table 'staging.*'"},
+          ids + choice_parameters() + place_parameters(),
+          remove_rows};
 }
 
 }  // namespace inlet::cmd

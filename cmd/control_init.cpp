@@ -12,6 +12,7 @@
 #include "definitions/control_table/roots.h"
 #include "definitions/control_table/summary.h"
 #include "definitions/control_table/wizard.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -20,23 +21,29 @@ namespace {
 using control_table::NamedEnd;
 
 Parameters wizard_parameters() {
-  return Parameters{
-             {"--source", "CONN", "a database, a folder or @CONNECTION: write a row for each of its tables"},
-             {"--sink", "CONN", "where they go: a database, a folder or @CONNECTION"},
-             {.name = "--table",
-              .value = "PATTERN",
-              .help = "a table or glob (default: all tables)",
-              .repeats = true},
-             {"--watermark", "COL", "delta loads by this column, or auto to pick one for each table"},
-             {"--format",
-              "FORMAT",
-              "what a folder gets (default: delta)",
-              {"delta", "parquet", "csv", "json"}},
-             {"--to-table", "NAME", "the names at the sink, with {schema} and {table}"},
-             {"--mode",
-              "MODE",
-              "how to write (default: what suits each table)",
-              {"append", "overwrite", "upsert"}}} +
+  return Parameters{{.name = "--source",
+                     .value = "CONN",
+                     .help = "a database, a folder or @CONNECTION: write a row for each of its tables",
+                     .suggest = suggest_locations},
+                    {.name = "--sink",
+                     .value = "CONN",
+                     .help = "where they go: a database, a folder or @CONNECTION",
+                     .suggest = suggest_locations},
+                    {.name = "--table",
+                     .value = "PATTERN",
+                     .help = "a table or glob (default: all tables)",
+                     .repeats = true,
+                     .suggest = suggest_source_tables},
+                    {"--watermark", "COL", "delta loads by this column, or auto to pick one for each table"},
+                    {"--format",
+                     "FORMAT",
+                     "what a folder gets (default: delta)",
+                     {"delta", "parquet", "csv", "json"}},
+                    {"--to-table", "NAME", "the names at the sink, with {schema} and {table}"},
+                    {"--mode",
+                     "MODE",
+                     "how to write (default: what suits each table)",
+                     {"append", "overwrite", "upsert"}}} +
          schedule_parameters();
 }
 

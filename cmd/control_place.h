@@ -10,5 +10,6 @@ namespace inlet::cmd {
 Parameters place_parameters();
 /// A table whose name is absent or empty has the usual one.
 control_table::Place read_place(const Arguments& arguments);
+std::unique_ptr<control_table::Store> open_store(const control_table::Place& place, Context& context);
 
 }  // namespace inlet::cmd

@@ -8,6 +8,7 @@
 #include "definitions/control_table/import.h"
 #include "definitions/control_table/summary.h"
 #include "storage/scratch.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -87,10 +88,6 @@ int list_rows(const Arguments& arguments, Context& context) {
 
 }  // namespace
 
-std::unique_ptr<control_table::Store> open_store(const control_table::Place& place, Context& context) {
-  return control_table::open_store(place, context.state, context.connections, context.cancel);
-}
-
 Parameters schedule_parameters() {
   return {{"--pipeline", "NAME", "TopLevelPipelineName"},
           {.name = "--trigger", .value = "NAME", .help = "a name for TriggerName", .repeats = true},
@@ -132,9 +129,12 @@ Command control_table_command() {
       {"--replace", "", "let the file overwrite and delete rows that the tables have"},
       {"--new-ids", "", "drop the file's Ids"},
       {"--force", "", "take faulty rows too"}};
-  const Parameters listing = {
-      {.name = "--table", .value = "PATTERN", .help = "only the rows of this source", .repeats = true},
-      {"--connections", "", "list the connection table instead"}};
+  const Parameters listing = {{.name = "--table",
+                               .value = "PATTERN",
+                               .help = "only the rows of this source",
+                               .repeats = true,
+                               .suggest = suggest_control_rows},
+                              {"--connections", "", "list the connection table instead"}};
   return {
       .name = "control-table",
       .summary = "Create and edit Data Factory's control tables",
@@ -144,11 +144,19 @@ Command control_table_command() {
       .subcommands = {control_init_command(),
                       {"import",
                        "Add the rows of a script, JSON or CSV",
-                       {},
+                       {"inlet control-table import MainControlTable.sql --control @meta"},
                        importing + place_parameters(),
                        import_files},
-                      {"export", "Print both tables as JSON Lines", {}, place_parameters(), export_rows},
-                      {"list", "List the rows", {}, listing + place_parameters(), list_rows},
+                      {"export",
+                       "Print both tables as JSON Lines",
+                       {"inlet control-table export > control.jsonl"},
+                       place_parameters(),
+                       export_rows},
+                      {"list",
+                       "List the rows",
+                       {"inlet control-table list --table 'sales.*'"},
+                       listing + place_parameters(),
+                       list_rows},
                       control_add_command(),
                       control_set_command(),
                       control_remove_command()}};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "context.h"
@@ -15,8 +14,6 @@ Command control_init_command();
 Command control_add_command();
 Command control_set_command();
 Command control_remove_command();
-
-std::unique_ptr<control_table::Store> open_store(const control_table::Place& place, Context& context);
 
 /// --pipeline, --trigger and --task-id.
 Parameters schedule_parameters();

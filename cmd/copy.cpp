@@ -11,6 +11,7 @@
 #include "formats/format.h"
 #include "running.h"
 #include "sources.h"
+#include "suggestions.h"
 
 namespace inlet::cmd {
 namespace {
@@ -103,15 +104,21 @@ int copy(const Arguments& arguments, Context& context) {
 
 Command copy_command() {
   const Parameters own = {
-      {"SOURCE", "PATH",
-       "postgres://..., sqlite:PATH, a file, a glob, a Delta table, @CONNECTION or - for stdin"},
-      {"DEST", "PATH",
-       "a Delta table, a database, a file or -; it may hold {schema} and {table}, and a final / means "
-       "DEST{table}"},
+      {.name = "SOURCE",
+       .value = "PATH",
+       .help = "postgres://..., sqlite:PATH, a file, a glob, a Delta table, @CONNECTION or - for stdin",
+       .suggest = suggest_locations},
+      {.name = "DEST",
+       .value = "PATH",
+       .help =
+           "a Delta table, a database, a file or -; it may hold {schema} and {table}, and a final / means "
+           "DEST{table}",
+       .suggest = suggest_locations},
       {.name = "--table",
        .value = "PATTERN",
        .help = "a table or glob of the source (default: all)",
-       .repeats = true},
+       .repeats = true,
+       .suggest = suggest_source_tables},
       {"--to-table", "NAME", "the name that stands for {table}, or a database's [SCHEMA.]TABLE"},
       {"--mode",
        "MODE",

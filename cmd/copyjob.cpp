@@ -9,6 +9,7 @@
 #include "engine/check.h"
 #include "storage/local.h"
 #include "storage/local_only.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -171,7 +172,10 @@ Command copyjob_command() {
       {"--connect", "", "also check the connections, tables, columns and keys"},
       output_with_annotations()};
   const Parameters drafting = {
-      {"SOURCE", "PATH", "a database, @CONNECTION, or files with a data extension"},
+      {.name = "SOURCE",
+       .value = "PATH",
+       .help = "a database, @CONNECTION, or files with a data extension",
+       .suggest = suggest_locations},
       {.name = "FOLDER",
        .value = "PATH",
        .help = "the item folder to write (default: print the definition)",
@@ -179,7 +183,8 @@ Command copyjob_command() {
       {.name = "--table",
        .value = "PATTERN",
        .help = "a table or glob (default: all tables)",
-       .repeats = true},
+       .repeats = true,
+       .suggest = suggest_source_tables},
       {"--lakehouse", "NAME", "the destination's artifactId (default: lakehouse)"},
       {"--watermark", "COL", "load incrementally the tables that have this column"},
       {"--mode",
@@ -192,8 +197,17 @@ Command copyjob_command() {
           .summary = "Check or write a Fabric Copy job definition",
           .examples = {"inlet copyjob validate Nightly.CopyJob --connect",
                        "inlet copyjob init @shop Nightly.CopyJob --watermark updated_at"},
-          .subcommands = {{"validate", "Report every fault of a definition", {}, validating, validate},
-                          {"init", "Write a definition for a live source", {}, drafting, init_copy_job}}};
+          .subcommands = {{"validate",
+                           "Report every fault of a definition",
+                           {"inlet copyjob validate Nightly.CopyJob --connect",
+                            "inlet copyjob validate workspace -o github"},
+                           validating,
+                           validate},
+                          {"init",
+                           "Write a definition for a live source",
+                           {"inlet copyjob init @shop Nightly.CopyJob --watermark updated_at"},
+                           drafting,
+                           init_copy_job}}};
 }
 
 }  // namespace inlet::cmd

@@ -62,7 +62,7 @@ Command files_command() {
       .summary = "Look at the files that have been loaded",
       .examples = {"inlet files list lake/events",
                    "inlet autoload landing lake/events --options events.json --plan | inlet files list -"},
-      .subcommands = {{"list", "List each file's state", {}, job, list_files}}};
+      .subcommands = {{"list", "List each file's state", {"inlet files list lake/events"}, job, list_files}}};
 }
 
 }  // namespace inlet::cmd

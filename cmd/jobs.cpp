@@ -7,6 +7,7 @@
 #include "control_place.h"
 #include "definitions/control_table/run.h"
 #include "sources.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -27,8 +28,14 @@ Parameters control_parameters() {
                              "only the rows with this TopLevelPipelineName, or this pipeline of a bundle"},
                             {"--trigger", "NAME", "only the rows with this TriggerName (default: Manual)"},
                             {"--window-start", "TIME", "the time for dated folders (default: now)"},
-                            {"--source", "CONN", "the source of the rows that name no connection"},
-                            {"--sink", "CONN", "the sink of the rows that name no connection"},
+                            {.name = "--source",
+                             .value = "CONN",
+                             .help = "the source of the rows that name no connection",
+                             .suggest = suggest_locations},
+                            {.name = "--sink",
+                             .value = "CONN",
+                             .help = "the sink of the rows that name no connection",
+                             .suggest = suggest_locations},
                             {.name = "--param",
                              .value = "NAME=VALUE",
                              .help = "a parameter of Data Factory's pipeline",
@@ -94,11 +101,13 @@ Parameters job_parameters() {
   return Parameters{{.name = "JOB",
                      .value = "PATH",
                      .help = "a Copy job, a pipeline's name, spec or bundle, task lines, or - for stdin",
-                     .optional = true},
+                     .optional = true,
+                     .suggest = suggest_pipelines},
                     {.name = "--table",
                      .value = "NAME",
                      .help = "only the tasks of this table or glob",
-                     .repeats = true}} +
+                     .repeats = true,
+                     .suggest = suggest_job_tables}} +
          bundle_parameters() + control_parameters();
 }
 

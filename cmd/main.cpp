@@ -11,7 +11,6 @@
 #include "parser.h"
 #include "running.h"
 #include "scheduling.h"
-#include "storage/storage.h"
 #include "storage/stores/scope.h"
 #include "terminal.h"
 
@@ -55,15 +54,9 @@ void prepare_process() {
   }
 }
 
-int run(std::vector<std::string> words) {
-  // Through a link named inlet-run, the first word is `run`.
-  const std::string program(words.empty() ? "" : base_name(words[0]));
-  if (!words.empty()) words.erase(words.begin());
+int run_command_line(const std::vector<std::string>& words) {
   const Command root = root_command();
-  for (const Command& command : root.subcommands) {
-    if (program == "inlet-" + command.name) words.insert(words.begin(), command.name);
-  }
-  const std::optional<Invocation> invocation = parse_command_line(root, words);
+  const std::optional<Invocation> invocation = parse_command_line(root, words_after_program(root, words));
   if (!invocation) return exit_done;
   if (std::ranges::count(invocation->command.parameters, "--max-connections", &Parameter::name) > 0)
     limit_connections(invocation->arguments);
@@ -73,7 +66,7 @@ int run(std::vector<std::string> words) {
 
 int run_and_report(int argc, char** argv) {
   try {
-    return run({argv, argv + argc});
+    return run_command_line({argv, argv + argc});
   } catch (...) {
     const Error error = current_error();
     if (error.kind() != ErrorKind::cancelled) print_error(error);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "context.h"
+#include "storage/storage.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -96,7 +97,7 @@ std::string help_of(const Chosen& chosen) {
                      usage, entries, path.size() > 1 ? fmt::format("-{}", path[1]) : "");
 }
 
-void declare(CLI::App& app, const Parameter& parameter, std::vector<std::string>& values) {
+CLI::Option* declare(CLI::App& app, const Parameter& parameter, std::vector<std::string>& values) {
   const std::string names =
       parameter.letter == 0 ? parameter.name : fmt::format("-{},{}", parameter.letter, parameter.name);
   const auto store = [&values](const CLI::results_t& results) {
@@ -104,16 +105,15 @@ void declare(CLI::App& app, const Parameter& parameter, std::vector<std::string>
     return true;
   };
   if (parameter.is_option() && parameter.value.empty()) {
-    app.add_option(names, store)
+    return app.add_option(names, store)
         ->expected(0)
         ->disable_flag_override()
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    return;
   }
-  CLI::Option* option =
-      app.add_option(names, store)->expected(1)->required(!parameter.is_option() && !parameter.optional);
+  CLI::Option* option = app.add_option(names, store)->expected(1);
   if (parameter.repeats) option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (parameter.repeats && !parameter.is_option()) option->allow_extra_args();
+  return option;
 }
 
 void check_choices(const Parameter& parameter, const std::vector<std::string>& values) {
@@ -164,15 +164,20 @@ Error unexpected_argument(const std::string& word, const Chosen& chosen) {
           fmt::format("{}see `{} --help`", advice, chosen.path)};
 }
 
-Arguments parse_arguments(const Chosen& chosen) {
+struct Sorted {
+  std::map<std::string, std::vector<std::string>> values;
+  /// The words that no parameter takes.
+  std::vector<std::string> extras;
+};
+
+Sorted sort_words(const Chosen& chosen, const Parameters& parameters, bool is_finished) {
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
-  std::map<std::string, std::vector<std::string>> values;
-  std::vector<std::string> options;
-  for (const Parameter& parameter : chosen.command->parameters) {
-    declare(app, parameter, values[parameter.name]);
-    if (parameter.is_option()) options.push_back(parameter.name);
+  Sorted sorted;
+  for (const Parameter& parameter : parameters) {
+    declare(app, parameter, sorted.values[parameter.name])
+        ->required(is_finished && !parameter.is_option() && !parameter.optional);
   }
   try {
     const std::vector<std::string> words = with_all_values(chosen);
@@ -180,7 +185,17 @@ Arguments parse_arguments(const Chosen& chosen) {
   } catch (const CLI::ParseError& error) {
     throw Error(ErrorKind::usage, redact(error.what()), fmt::format("see `{} --help`", chosen.path));
   }
-  for (const std::string& extra : app.remaining()) {
+  sorted.extras = app.remaining();
+  return sorted;
+}
+
+Arguments parse_arguments(const Chosen& chosen) {
+  auto [values, extras] = sort_words(chosen, chosen.command->parameters, true);
+  std::vector<std::string> options;
+  for (const Parameter& parameter : chosen.command->parameters) {
+    if (parameter.is_option()) options.push_back(parameter.name);
+  }
+  for (const std::string& extra : extras) {
     if (extra == "--") continue;
     if (extra.starts_with('-'))
       throw unknown_word("option", extra.substr(0, extra.find('=')), options, chosen);
@@ -191,10 +206,50 @@ Arguments parse_arguments(const Chosen& chosen) {
   return Arguments(std::move(values));
 }
 
+/// The parser itself says whose the word is, by where it puts a mark that stands in for it.
+Cursor place_mark(Chosen chosen, const std::string& word, const std::vector<std::string>& after) {
+  const std::string mark = "\x1f";
+  const size_t equals = word.starts_with("--") ? word.find('=') : npos;
+  if (equals != npos || !word.starts_with('-')) chosen.rest.push_back(word.substr(0, equals + 1) + mark);
+  chosen.rest.insert(chosen.rest.end(), after.begin(), after.end());
+  // The common options may come before a command's name, where no command has declared them yet.
+  static const Parameters common = common_parameters();
+  const Parameters& parameters = chosen.command->run != nullptr ? chosen.command->parameters : common;
+  Sorted sorted = sort_words(chosen, parameters, false);
+  const Parameter* marked = nullptr;
+  for (const Parameter& parameter : parameters) {
+    if (std::erase(sorted.values[parameter.name], mark) > 0) marked = &parameter;
+  }
+  return {*chosen.command, marked, Arguments(std::move(sorted.values))};
+}
+
 }  // namespace
 
+std::vector<std::string> words_after_program(const Command& root, std::vector<std::string> words) {
+  if (words.empty()) return words;
+  const std::string program(base_name(words[0]));
+  words.erase(words.begin());
+  for (const Command& command : root.subcommands) {
+    if (program == "inlet-" + command.name) words.insert(words.begin(), command.name);
+  }
+  return words;
+}
+
+std::optional<Cursor> find_cursor(const Command& root, const std::vector<std::string>& before,
+                                  const std::string& word, const std::vector<std::string>& after) {
+  // The words after the cursor may be unfinished too.
+  for (const std::vector<std::string>& rest : {after, {}}) {
+    try {
+      return place_mark(choose_command(root, before), word, rest);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Invocation> parse_command_line(const Command& root, const std::vector<std::string>& words) {
-  const Chosen chosen = choose_command(root, words);
+  const bool only_parses = !words.empty() && words[0] == "--parse-only";
+  const Chosen chosen = choose_command(root, {words.begin() + (only_parses ? 1 : 0), words.end()});
   const auto options_end = std::find(chosen.rest.begin(), chosen.rest.end(), "--");
   const auto asks = [&](std::string_view word) {
     return std::find(chosen.rest.begin(), options_end, word) != options_end;
@@ -206,8 +261,8 @@ std::optional<Invocation> parse_command_line(const Command& root, const std::vec
   } else if (chosen.command->run == nullptr) {
     print_to_stderr(help_of(chosen) + "\n");
     throw Error(ErrorKind::usage, fmt::format("`{}` needs a command", chosen.path));
-  } else {
-    return Invocation{*chosen.command, parse_arguments(chosen)};
+  } else if (Arguments arguments = parse_arguments(chosen); !only_parses) {
+    return Invocation{*chosen.command, std::move(arguments)};
   }
   return std::nullopt;
 }

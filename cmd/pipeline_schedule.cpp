@@ -15,7 +15,7 @@ Parameters pipeline_schedule_edits() {
          Parameters{
              {"--full-refresh", "", "make each run a full refresh"},
              {"--no-full-refresh", "", "undo --full-refresh"},
-             {"--json", "JSON", "replace its settings by a job's: JSON, @FILE, a path, or - for stdin"}};
+             {"--json", "PATH", "replace its settings by a job's: JSON, @FILE, a path, or - for stdin"}};
 }
 
 size_t count_schedule_edits(const Arguments& arguments) {

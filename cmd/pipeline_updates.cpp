@@ -10,6 +10,7 @@
 #include "pipelines.h"
 #include "running.h"
 #include "state/updates.h"
+#include "suggestions.h"
 #include "updating.h"
 
 namespace inlet::cmd {
@@ -34,8 +35,7 @@ UpdateRequest read_request_options(const Arguments& arguments, const Context& co
 
 int start_update(const Arguments& arguments, Context& context) {
   JobOrder order{.adjust = [](Job&) {}, .request = read_request_options(arguments, context)};
-  Arguments defaults = arguments;
-  for (const Parameter& option : run_parameters()) defaults = defaults.with(option.name, {});
+  const Arguments defaults = arguments.taking(run_parameters());
   return run_detached([&](const Detach& detach) {
     limit_connections(defaults);
     order.on_begin = [&](const std::string& id) { detach(Json::object({{"update_id", id}}).dump() + '\n'); };
@@ -131,18 +131,25 @@ std::vector<Command> pipeline_update_commands() {
             switch_parameter("--validate-only", "check the sources and destinations, and load nothing"),
             {"--cause", "CAUSE", "what to record as the cause (default: API_CALL)", update_causes()}},
            start_update},
-          {"get-update", "Show an update", {}, {id, {"UPDATE_ID", "ID", "the update's id"}}, get_update},
+          {"get-update",
+           "Show an update",
+           {"inlet pipelines get-update shop \"$(inlet pipelines start-update shop | jq -r .update_id)\""},
+           {id, {.name = "UPDATE_ID", .value = "ID", .help = "the update's id", .suggest = suggest_updates}},
+           get_update},
           {"list-updates",
            "List a pipeline's updates, newest first",
-           {},
+           {"inlet pipelines list-updates shop --max-results 5"},
            {id,
             {"--max-results", "N", "the updates on a page (default: 25)"},
             {"--page-token", "TOKEN", "the page that another has named"},
-            {"--until-update-id", "ID", "go back no further than this update"}},
+            {.name = "--until-update-id",
+             .value = "ID",
+             .help = "go back no further than this update",
+             .suggest = suggest_updates}},
            list_updates},
           {"list-pipeline-events",
            "List a pipeline's events, newest first",
-           {},
+           {"inlet pipelines list-pipeline-events shop --filter \"level = 'ERROR'\""},
            {id,
             {"--filter", "CONDITION", "such as \"level in ('ERROR', 'WARN')\""},
             {"--limit", "N", "list at most N"},
@@ -150,7 +157,7 @@ std::vector<Command> pipeline_update_commands() {
            list_events},
           {"stop",
            "Stop a pipeline's update",
-           {},
+           {"inlet pipelines stop shop --timeout 5m"},
            {id,
             switch_parameter("--no-wait", "return at once"),
             {"--timeout", "SPAN", "how long to wait (default: 20m)"}},

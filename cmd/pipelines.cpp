@@ -9,6 +9,7 @@
 #include "scheduling.h"
 #include "state/updates.h"
 #include "storage/scratch.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -131,7 +132,8 @@ std::vector<Command> pipeline_spec_commands() {
   const Parameter optional_id{.name = "ID",
                               .value = "ID",
                               .help = "a pipeline's id or name (default: the spec's id)",
-                              .optional = true};
+                              .optional = true,
+                              .suggest = suggest_pipelines};
   const Parameters listing = {{"--filter", "CONDITION", "such as \"name LIKE '%shop%'\""},
                               {"--limit", "N", "list at most N"},
                               {"--max-results", "N", "the service's page size; all pages are printed"}};
@@ -144,7 +146,11 @@ std::vector<Command> pipeline_spec_commands() {
            {"inlet pipelines create --json @shop.json"},
            Parameters{json} + creation,
            create_pipeline},
-          {"get", "Show a pipeline with its spec and its latest updates", {}, {id}, get_pipeline},
+          {"get",
+           "Show a pipeline with its spec and its latest updates",
+           {"inlet pipelines get shop"},
+           {id},
+           get_pipeline},
           {"update",
            "Replace a pipeline's spec, or change some of its settings",
            {"inlet pipelines get shop | jq '.spec | .continuous = true' | inlet pipelines update --json -"},
@@ -152,17 +158,23 @@ std::vector<Command> pipeline_spec_commands() {
            update_pipeline},
           {"delete",
            "Remove a pipeline, and what it has created on its source",
-           {},
+           {"inlet pipelines delete shop --cascade"},
            {id, switch_parameter("--cascade", "drop its tables too"),
             switch_parameter("--force", "go on although something cannot be released or dropped")},
            remove_named_pipeline},
-          {"list-pipelines", "List the pipelines", {}, listing, list_pipelines},
-          {"list", "The same as list-pipelines", {}, listing, list_pipelines}};
+          {"list-pipelines",
+           "List the pipelines",
+           {"inlet pipelines list-pipelines --filter \"name LIKE '%shop%'\""},
+           listing,
+           list_pipelines},
+          {"list", "The same as list-pipelines", {"inlet pipelines list"}, listing, list_pipelines}};
 }
 
 }  // namespace
 
-Parameter pipeline_parameter() { return {"ID", "ID", "a pipeline's id or name"}; }
+Parameter pipeline_parameter() {
+  return {.name = "ID", .value = "ID", .help = "a pipeline's id or name", .suggest = suggest_pipelines};
+}
 
 StoredPipeline named_pipeline(const Arguments& arguments, Context& context) {
   StoredPipeline pipeline = require_pipeline(context.state, arguments.text("ID"));

@@ -90,10 +90,22 @@ Command queues_command() {
       .examples =
           {"inlet queues list s3://landing",
            "inlet autoload s3://landing/in lake/events --options events.json --plan | inlet queues remove -"},
-      .subcommands = {
-          {"list", "List a job's queues, or all of a bucket's", {}, either, list_queues},
-          {"create", "Set up a job's queues ahead of its first run", {}, job_parameters(), create_queues},
-          {"remove", "Remove queues, and what feeds them", {}, either + name, remove_queues}}};
+      .subcommands = {{"list",
+                       "List a job's queues, or all of a bucket's",
+                       {"inlet queues list s3://landing"},
+                       either,
+                       list_queues},
+                      {"create",
+                       "Set up a job's queues ahead of its first run",
+                       {"inlet autoload s3://landing/in lake/events --options events.json --plan | inlet "
+                        "queues create -"},
+                       job_parameters(),
+                       create_queues},
+                      {"remove",
+                       "Remove queues, and what feeds them",
+                       {"inlet queues remove tasks.jsonl"},
+                       either + name,
+                       remove_queues}}};
 }
 
 }  // namespace inlet::cmd

@@ -4,6 +4,7 @@
 #include "context.h"
 #include "running.h"
 #include "state/retention.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -69,17 +70,18 @@ Command runs_command() {
   const Parameter id{.name = "ID",
                      .value = "ID",
                      .help = "a run's id or its start (default: the last run)",
-                     .optional = true};
+                     .optional = true,
+                     .suggest = suggest_runs};
   return {.name = "runs",
           .summary = "Look at past runs",
           .examples = {"inlet runs list", "inlet runs show"},
           .subcommands = {
               {"list",
                "List runs, newest first",
-               {},
+               {"inlet runs list --limit 5"},
                {{"--limit", "N", "list at most N runs (default: 20)"}},
                list_runs},
-              {"show", "Show one run with its tasks' reports", {}, {id}, show_run},
+              {"show", "Show one run with its tasks' reports", {"inlet runs show"}, {id}, show_run},
               {"retention",
                "Show or set how long runs, updates and events are kept",
                {"inlet runs retention 30d"},

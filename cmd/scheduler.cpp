@@ -11,6 +11,7 @@
 #include "running.h"
 #include "scheduling.h"
 #include "storage/local.h"
+#include "suggestions.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -28,10 +29,8 @@ Parameters scheduled_run_parameters() {
 }
 
 /// As `inlet run` would get them.
-Arguments as_run_arguments(Arguments arguments) {
-  for (const Parameter& parameter : job_parameters()) {
-    if (!arguments.takes(parameter.name)) arguments = arguments.with(parameter.name, {});
-  }
+Arguments as_run_arguments(const Arguments& given) {
+  const Arguments arguments = given.taking(job_parameters());
   const bool needs_trigger = names_control_table(arguments) && !arguments.has("--trigger");
   return needs_trigger ? arguments.with("--trigger", {arguments.text("NAME")}) : arguments;
 }
@@ -157,27 +156,38 @@ int serve_schedules(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command scheduler_command() {
-  const Parameters name = {{"NAME", "NAME", "the schedule's name"}};
-  return {
-      "scheduler",
-      "Run jobs and pipelines at their times, until stopped",
-      {"inlet scheduler add nightly Nightly.CopyJob --cron '0 0 2 * * ?' --timezone Europe/Paris",
-       "inlet scheduler add Hourly --control-table --every 1h --on-failure ops@example.com",
-       "inlet scheduler"},
-      {{"--jobs", "N", "runs at once (default: 4)", {}, 'j'}},
-      serve_schedules,
-      {{"add",
-        "Schedule a Copy job, task lines or a control table's trigger",
-        {},
-        name + scheduled_run_parameters() + schedule_edit_parameters(),
-        add_job_schedule},
-       {"set",
-        "Change, pause or resume such a schedule",
-        {},
-        name + schedule_edit_parameters(),
-        set_job_schedule},
-       {"list", "List all schedules, with their next times", {}, next_time_parameters(), list_all_schedules},
-       {"remove", "Remove a schedule that `add` made", {}, name, remove_job_schedule}}};
+  const Parameters name = {
+      {.name = "NAME", .value = "NAME", .help = "the schedule's name", .suggest = suggest_schedules}};
+  Parameters addition = name + scheduled_run_parameters() + schedule_edit_parameters();
+  // The name is a new one, and a stored pipeline is no JOB here.
+  addition[0].suggest = addition[1].suggest = nullptr;
+  return {"scheduler",
+          "Run jobs and pipelines at their times, until stopped",
+          {"inlet scheduler add nightly Nightly.CopyJob --cron '0 0 2 * * ?' --timezone Europe/Paris",
+           "inlet scheduler"},
+          {{"--jobs", "N", "runs at once (default: 4)", {}, 'j'}},
+          serve_schedules,
+          {{"add",
+            "Schedule a Copy job, task lines or a control table's trigger",
+            {"inlet scheduler add nightly Nightly.CopyJob --cron '0 0 2 * * ?' --timezone Europe/Paris",
+             "inlet scheduler add Hourly --control-table --every 1h --on-failure ops@example.com"},
+            addition,
+            add_job_schedule},
+           {"set",
+            "Change, pause or resume such a schedule",
+            {"inlet scheduler set nightly --pause"},
+            name + schedule_edit_parameters(),
+            set_job_schedule},
+           {"list",
+            "List all schedules, with their next times",
+            {"inlet scheduler list --next 3"},
+            next_time_parameters(),
+            list_all_schedules},
+           {"remove",
+            "Remove a schedule that `add` made",
+            {"inlet scheduler remove nightly"},
+            name,
+            remove_job_schedule}}};
 }
 
 }  // namespace inlet::cmd

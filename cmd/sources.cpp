@@ -8,6 +8,7 @@
 #include "definitions/copy.h"
 #include "storage/storage.h"
 #include "storage/stores/location.h"
+#include "suggestions.h"
 
 namespace inlet::cmd {
 
@@ -54,10 +55,15 @@ Endpoint read_source(const Arguments& arguments, const std::string& location) {
 }
 
 Parameters object_parameters() {
-  return Parameters{
-             {"LOCATION", "PATH", "a Delta table, a file, a glob, a database, @CONNECTION or - for stdin"},
-             {"--table", "NAME", "the table of a database"},
-             {"--version", "N", "an earlier version of a Delta table"}} +
+  return Parameters{{.name = "LOCATION",
+                     .value = "PATH",
+                     .help = "a Delta table, a file, a glob, a database, @CONNECTION or - for stdin",
+                     .suggest = suggest_objects},
+                    {.name = "--table",
+                     .value = "NAME",
+                     .help = "the table of a database",
+                     .suggest = suggest_source_tables},
+                    {"--version", "N", "an earlier version of a Delta table"}} +
          source_parameters();
 }
 

@@ -4,6 +4,7 @@
 #include "connectors/delta/upkeep.h"
 #include "context.h"
 #include "sources.h"
+#include "suggestions.h"
 
 namespace inlet::cmd {
 namespace {
@@ -48,7 +49,8 @@ int vacuum(const Arguments& arguments, Context& context) {
 }  // namespace
 
 Command table_command() {
-  const Parameter table{"TABLE", "PATH", "a Delta table"};
+  const Parameter table{
+      .name = "TABLE", .value = "PATH", .help = "a Delta table", .suggest = suggest_objects};
   const Parameter dry_run{"--dry-run", "", "count what would change, and change nothing", {}, 'n'};
   return {.name = "table",
           .summary = "Look after a Delta table",
@@ -57,19 +59,19 @@ Command table_command() {
           .subcommands = {
               {"history",
                "List its commits, newest first",
-               {},
+               {"inlet table history lake/orders --limit 5"},
                {table, {"--limit", "N", "list at most N commits"}},
                history},
               {"optimize",
                "Rewrite small files as large ones",
-               {},
+               {"inlet table optimize lake/orders"},
                {table,
                 {"--target-size", "BYTES", "the size of a file (default: the table's, or 256 MiB)"},
                 dry_run},
                optimize},
               {"vacuum",
                "Remove the files that no recent version needs",
-               {},
+               {"inlet table vacuum lake/orders --retain 30d --dry-run"},
                {table,
                 {"--retain", "SPAN", "keep what versions this recent need (default: the table's, or 7d)"},
                 {"--force", "", "allow less than the table's own retention"},

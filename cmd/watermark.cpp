@@ -116,15 +116,25 @@ Command watermark_command() {
   const Parameters release = {{"--release", "", "also remove what capturing changes has made on the source"}};
   return {.name = "watermark",
           .summary = "Show or move how far incremental loads have come",
-          .examples =
-              {"inlet watermark show Nightly.CopyJob",
-               "inlet watermark set Nightly.CopyJob --table orders '2026-03-01 00:00'",
-               "inlet watermark reset --control-table --table orders --allow-duplicates",
-               "inlet copy @shop lake/ --table orders --watermark id --plan | inlet watermark set - 1000"},
+          .examples = {"inlet watermark show Nightly.CopyJob",
+                       "inlet watermark set Nightly.CopyJob --table orders '2026-03-01 00:00'"},
           .subcommands = {
-              {"show", "Show a job's positions, or all that were last seen on this machine", {}, job, show},
-              {"set", "Make the next load take the rows above a value", {}, job + value + duplicates, set},
-              {"reset", "Make the next load a first one", {}, job + duplicates + release, reset}}};
+              {"show",
+               "Show a job's positions, or all that were last seen on this machine",
+               {"inlet watermark show Nightly.CopyJob"},
+               job,
+               show},
+              {"set",
+               "Make the next load take the rows above a value",
+               {"inlet watermark set Nightly.CopyJob --table orders '2026-03-01 00:00'",
+                "inlet copy @shop lake/ --table orders --watermark id --plan | inlet watermark set - 1000"},
+               job + value + duplicates,
+               set},
+              {"reset",
+               "Make the next load a first one",
+               {"inlet watermark reset --control-table --table orders --allow-duplicates"},
+               job + duplicates + release,
+               reset}}};
 }
 
 }  // namespace inlet::cmd
