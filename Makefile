@@ -2,13 +2,13 @@
 #
 #   make [UNITY=OFF]              build build/release/inlet, a folder at a time or file by file
 #   make demo                     load a small SQLite shop into Delta tables, twice
-#   make install                  the executable, manual and completions (PREFIX, DESTDIR)
+#   make install                  the executable, its links, the manual and completions (PREFIX, DESTDIR)
+#   make package                  the same as a .deb and a tarball, in build/package
 #   make unit [T=folder] [ARGS=]  the unit tests, or those of tests/unit/<folder>
 #   make sanitize [T=] [ARGS=]    the same under the address and undefined-behaviour sanitizers
 #   make test [ARGS=]             every suite, with a sample of the long seeded ones
 #   make test-full                every suite in full
 #   make lint, make format        check or fix the sources
-#   make completions              rewrite completions/ after changing a command's options
 #   make bench [ARGS=]            time inlet against its peers; ARGS=--help lists the choices
 #   make clean                    remove build/
 
@@ -18,7 +18,6 @@ UNITY ?= ON
 CMAKE_FLAGS ?=
 export INLET_SAMPLES ?= $(abspath ../shared/samples)
 
-MAN_PAGES := $(patsubst man/%.md,build/man/%,$(wildcard man/*.[1-8].md))
 CMAKE = cmake -G Ninja -S . --log-level=WARNING -DINLET_WERROR=$(WERROR) -DINLET_UNITY=$(UNITY) $(CMAKE_FLAGS)
 
 # $(call run-unit,BUILD_DIR,ARGS)
@@ -27,7 +26,7 @@ cmake --build $1 --target $(if $T,unit_$T,unit_tests)
 $(if $T,$1/tests/unit_$T,ctest --test-dir $1 --output-on-failure --no-tests=error -j 2) $2
 endef
 
-.PHONY: all configure unit sanitize test test-full lint completions format man install demo bench clean
+.PHONY: all configure unit sanitize test test-full lint format install package demo bench clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -58,26 +57,16 @@ test-full: test
 lint:
 	scripts/lint
 
-completions: all
-	build/release/inlet completions bash >completions/inlet.bash
-	build/release/inlet completions zsh >completions/_inlet
-	build/release/inlet completions fish >completions/inlet.fish
-
 format:
 	scripts/lint --fix
 
-man: $(MAN_PAGES)
+install: EXTRA_GROUPS = man
+install: all
+	scripts/install "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)"
 
-build/man/%: man/%.md scripts/man-page scripts/man-tables.awk
-	@scripts/setup man
-	@mkdir -p $(@D)
-	scripts/man-page $< >$@
-
-install: all man
-	cmake --install build/release --prefix "$(PREFIX)"
-	@for page in $(MAN_PAGES); do \
-	  install -v -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}" $$page || exit; \
-	done
+package: EXTRA_GROUPS = man package
+package: all
+	scripts/package
 
 demo: EXTRA_GROUPS = demo
 demo: all
