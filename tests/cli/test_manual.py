@@ -1,63 +1,59 @@
-"""The manual and the completions say what the executable does."""
+"""The help, the manual and the completions say the same as the executable does."""
 
 import re
-import subprocess
 
 import pytest
 
-from support.environment import ROOT, require_program
-
-SCRIPTS = {"bash": "inlet.bash", "zsh": "_inlet", "fish": "inlet.fish"}
-
-
-def entries(inlet, *command):
-    """The options and the subcommands in a command's help."""
-    listing = inlet(*command, "--help").stdout.split("Usage:")[1]
-    return re.findall(r"^  (?:-\w, )?(--[\w-]+)", listing, re.M), re.findall(
-        r"^  ([a-z][\w-]*) ", listing, re.M
-    )
+from support.environment import EXECUTABLE, ROOT
+from support.manual import PAGES, assert_parses, blocks, calls_in, read_help
 
 
-def test_each_command_has_a_page_that_lists_exactly_its_options(inlet):
-    overview = (ROOT / "man/inlet.1.md").read_text()
-    common = set(entries(inlet, "completions")[0])
-    assert all(option in overview for option in common)
-    for command in entries(inlet)[1]:
-        page = (ROOT / f"man/inlet-{command}.1.md").read_text()
-        options, subcommands = entries(inlet, command)
-        for subcommand in subcommands:
-            assert f"inlet {command} {subcommand}" in page
-            options += entries(inlet, command, subcommand)[0]
+@pytest.fixture(scope="module")
+def commands():
+    return read_help(EXECUTABLE)
+
+
+def test_each_command_has_a_page_that_lists_exactly_its_options(commands):
+    overview = PAGES["inlet.1.md"].read_text()
+    common = commands["connections", "list"].options
+    assert all(option in overview for option in common | commands[()].options)
+    for name in commands[()].subcommands:
+        page = PAGES[f"inlet-{name}.1.md"].read_text()
+        below = {words: command for words, command in commands.items() if words[:1] == (name,)}
+        assert all(f"inlet {' '.join(words)}" in page for words in below), name
+        options = set().union(*(command.options for command in below.values()))
         section = page.partition("## OPTIONS")[2].partition("\n## ")[0]
-        assert set(re.findall(r"`(--[\w-]+)", section)) - common == set(options) - common, command
-        assert f"inlet-{command}(1)" in overview
+        assert set(re.findall(r"`(--[\w-]+)", section)) - common == options - common, name
+        assert f"inlet-{name}(1)" in overview
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_synopsis_names_only_commands_and_options_that_exist(commands, page):
+    synopsis = "".join(block.text for block in blocks(page, "") if block.section == "SYNOPSIS")
+    for form in re.findall(r"^inlet (.*(?:\n .*)*)", synopsis, re.M):
+        words = tuple(re.match(r"(?:[a-z][a-z-]*(?: |$))*", form)[0].split())
+        assert set(re.findall(r"--[a-z-]+", form)) <= commands[words].options | {"--help"}, form
+
+
+def test_each_help_opens_with_examples_that_parse(inlet, commands):
+    for words, command in commands.items():
+        script = "\n".join(command.examples)
+        assert any(tuple(call[: len(words)]) == words for call in calls_in(script)), words
+        assert_parses(inlet, script)
+
+
+def test_completions_offer_what_the_help_lists(inlet, commands):
+    def offered(*words):
+        lines = inlet("completions", "fish", "--line", " ".join(["inlet", *words])).stdout.splitlines()
+        return [line.partition("\t")[0] for line in lines[1:]]
+
+    for words, command in commands.items():
+        assert set(offered(*words, "--")) == command.options | {"--help"}
+        if command.subcommands:
+            assert offered(*words, "") == command.subcommands
 
 
 def test_links_lead_to_files():
-    for page in [ROOT / "README.md", ROOT / "lib/README.md", *ROOT.glob("man/*.md")]:
+    for page in [ROOT / "lib/README.md", *PAGES.values()]:
         for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
-
-
-@pytest.mark.parametrize("shell", SCRIPTS)
-def test_completions_are_current_and_parse(inlet, shell):
-    script = ROOT / "completions" / SCRIPTS[shell]
-    assert inlet("completions", shell).stdout == script.read_text(), "run `make completions`"
-    subprocess.run([require_program(shell), "-n", script], check=True)
-
-
-def test_bash_and_fish_complete_subcommands_and_values(inlet):
-    bash = inlet.shell(
-        f"""source {ROOT}/completions/inlet.bash
-        COMP_WORDS=(inlet watermark re) COMP_CWORD=2; _inlet; echo "${{COMPREPLY[@]}}"
-        COMP_WORDS=(inlet copy a --mode o) COMP_CWORD=4; _inlet; echo "${{COMPREPLY[@]}}" """
-    )
-    assert bash.stdout.split() == ["reset", "overwrite"]
-    fish = f"source {ROOT}/completions/inlet.fish; complete -C 'inlet copy a --mode o'"
-    assert inlet.shell(f'{require_program("fish")} -c "{fish}"').stdout.split()[0] == "overwrite"
-
-
-def test_the_examples_of_the_overview_run(inlet):
-    examples = (ROOT / "man/inlet.1.md").read_text().split("## EXAMPLES")[1]
-    result = inlet.shell("\n".join(re.findall(r"```sh\n(.*?)```", examples, re.S)))
-    assert [line["rows_written"] for line in result.lines if "status" in line] == [2, 1]

@@ -10,7 +10,7 @@ from servers.salesforce.org import Field
 from servers.salesforce.server import CLIENT_SECRET
 from support.copyjob import LAKEHOUSE_ID, activity, copy_job
 from support.rows import assert_same_rows, delta_rs_rows
-from support.salesforce import NAME, add_accounts, names, url_of
+from support.salesforce import NAME, add_accounts, names, report_of, url_of
 
 both_apis = pytest.mark.parametrize("api", ["rest", "bulk"])
 REPORT = "00O000000000001EAA"
@@ -182,47 +182,6 @@ def test_a_wrong_login_is_explained_without_its_secret(inlet, salesforce):
     inlet("copy", by_reference, "t", "--table", "account", env={"SF_SECRET": CLIENT_SECRET})
     assert {request.path.split("/")[3] for request in salesforce.log} == {"v50.0"}
     assert "certificate" in inlet("connections", "test", "sf", env={"CURL_CA_BUNDLE": None}, status=1).stderr
-
-
-def cell(value, label=None):
-    return {"value": value, "label": "-" if value is None else label or str(value)}
-
-
-def report_of(cells: dict, down=(), across=(), currency=None, **more):
-    """`cells` has the rows of each key of the fact map. An axis has a level for each of its names."""
-    columns = {"NAME": ("Name", "string"), "AMOUNT": ("Amount", "currency"), "DAY": ("Close Date", "date")}
-
-    def groups(levels, prefix=""):
-        keys = [prefix + number for number in "01"] if levels else []
-        return [
-            cell("id", f"g{key}") | {"key": key, "groupings": groups(levels[1:], key + "_")} for key in keys
-        ]
-
-    def row(name):
-        amount = {"amount": Decimal("1234567890123456.78"), "currency": currency}
-        return {"dataCells": [cell("006000000000001AAA", name), cell(amount, "$1.2Q"), cell(None)]}
-
-    return {
-        "allData": True,
-        "hasDetailRows": True,
-        "factMap": {"T!T": {"rows": []}}
-        | {key: {"rows": list(map(row, rows))} for key, rows in cells.items()},
-        "groupingsDown": {"groupings": groups(down)},
-        "groupingsAcross": {"groupings": groups(across)},
-        "reportMetadata": {
-            "reportFormat": "MATRIX" if across else "SUMMARY" if down else "TABULAR",
-            "currency": currency,
-            "detailColumns": list(columns),
-            "groupingsDown": [{"name": name} for name in down],
-            "groupingsAcross": [{"name": name} for name in across],
-        },
-        "reportExtendedMetadata": {
-            "detailColumnInfo": {
-                key: {"label": text, "dataType": kind} for key, (text, kind) in columns.items()
-            },
-            "groupingColumnInfo": {name: {"label": name, "dataType": "string"} for name in (*down, *across)},
-        },
-    } | more
 
 
 def test_a_report_gives_its_detail_rows_with_their_groups(inlet, salesforce):
