@@ -1,10 +1,8 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "context.h"
+#include "copying.h"
 #include "definitions/autoloader/compile.h"
-#include "definitions/copy.h"
-#include "running.h"
-#include "sources.h"
 #include "storage/scratch.h"
 #include "suggestions.h"
 #include "terminal.h"
@@ -16,7 +14,7 @@ autoloader::Stream read_stream(const Arguments& arguments, const Context& contex
   autoloader::Stream stream{{}, arguments.get("--schema"), arguments.has("--on-bad-row")};
   if (const std::optional<std::string> path = arguments.get("--options"))
     stream.options = autoloader::parse_options_file(read_input(*path, context.cancel), *path);
-  autoloader::override_options(stream.options, read_options(arguments, "--option"));
+  autoloader::override_options(stream.options, arguments.pairs("--option"));
   return stream;
 }
 
@@ -37,24 +35,11 @@ int autoload(const Arguments& arguments, Context& context) {
     throw Error(ErrorKind::usage, "--lookback is for watermarks; a late file is loaded whatever its time");
   if (arguments.has("--detach-after"))
     throw Error(ErrorKind::usage, "--detach-after is for a database's changes, and these are files");
-  limit_connections(arguments);
   const Trigger trigger = read_trigger(arguments);
   for (const std::string& warning : autoloader::compile(read_stream(arguments, context), task))
     print_warning(warning);
-  task.destination.options = read_options(arguments, "--to-option");
-  take_write_options(task);
-  task.write.partition_by = arguments.all("--partition-by");
-
-  Job job{fmt::format("autoload {} {}", redact(task.source.location), redact(task.destination.location)),
-          compile_copy({task, {}, arguments.text("--to-table")}, context.connections, context.cancel)};
-  apply_task_options(arguments, job);
-  apply_refresh_options(arguments, job);
-  if (!arguments.has("--plan")) return execute(job, arguments, context, trigger);
-  if (trigger.repeats())
-    throw Error(ErrorKind::usage, "--trigger is no part of a plan", "give --continuous to `inlet run`");
-  refuse_run_options(arguments);
-  print_plan(job, context);
-  return exit_done;
+  read_write_options(arguments, task);
+  return run_or_plan("autoload", {task, {}, arguments.text("--to-table")}, trigger, arguments, context);
 }
 
 }  // namespace
@@ -75,19 +60,12 @@ Command autoload_command() {
        .repeats = true},
       {"--options", "PATH", "a JSON object of such options; --option overrides it"},
       {"--schema", "DDL", "the files' columns, such as 'id BIGINT, name STRING' (default: inferred)"},
-      {"--trigger", "WHEN", "once (default), continuous, or an interval such as 30s"},
-      {"--to-table", "NAME", "a database's [SCHEMA.]TABLE, or the name that stands for {table}"},
-      {.name = "--to-option", .value = "K=V", .help = "an option of the destination", .repeats = true},
-      {.name = "--partition-by",
-       .value = "COLUMN",
-       .help = "partition a new table by this column",
-       .repeats = true},
-      {"--plan", "", "print the task line instead of running it"}};
+      {"--trigger", "WHEN", "once (default), continuous, or an interval such as 30s"}};
   return {"autoload",
           "Load each new file once, with Auto Loader's options",
           {"inlet autoload landing lake/events --option cloudFiles.format=json",
            "inlet autoload 'landing/*/orders' lake/orders --options orders.json --trigger continuous"},
-          own + task_parameters() + refresh_parameters(true) + run_parameters(),
+          own + copying_parameters(),
           autoload};
 }
 

@@ -1,24 +1,12 @@
 #include "command.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "context.h"
+#include "base/time.h"
 
 namespace inlet::cmd {
-namespace {
-
-void add_common_parameters(Command& command) {
-  for (const Parameter& common : command.run != nullptr ? common_parameters() : Parameters()) {
-    if (std::ranges::count(command.parameters, common.name, &Parameter::name) == 0)
-      command.parameters.push_back(common);
-  }
-  for (Command& subcommand : command.subcommands) add_common_parameters(subcommand);
-}
-
-}  // namespace
 
 Parameters operator+(Parameters a, const Parameters& b) {
   a.insert(a.end(), b.begin(), b.end());
@@ -60,22 +48,49 @@ std::optional<uint64_t> Arguments::count(const std::string& name, uint64_t least
   return number;
 }
 
-Command root_command() {
-  Command root{.name = "inlet",
-               .summary = "Load databases and files into Delta Lake, exactly once",
-               .examples = {"inlet copy orders.csv lake/orders",
-                            "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
-                            "inlet run Nightly.CopyJob", "inlet cat lake/orders --limit 10"},
-               .parameters = {{"--parse-only", "", "before a command: check its words, and run nothing"},
-                              {"--version", "", "print the version"}},
-               .subcommands = {
-                   copy_command(),      autoload_command(),      run_command(),       refresh_command(),
-                   verify_command(),    plan_command(),          cat_command(),       schema_command(),
-                   copyjob_command(),   control_table_command(), pipelines_command(), connections_command(),
-                   watermark_command(), runs_command(),          scheduler_command(), files_command(),
-                   queues_command(),    table_command(),         work_command(),      completions_command()}};
-  add_common_parameters(root);
-  return root;
+std::optional<int64_t> Arguments::span(const std::string& name, int64_t unit_micros) const {
+  const std::optional<std::string> given = get(name);
+  if (!given) return std::nullopt;
+  const std::optional<int64_t> micros = *given == "0" ? 0 : parse_span(*given);
+  if (micros && *micros >= 0 && *micros % unit_micros == 0) return *micros / unit_micros;
+  throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", name, quote(*given)),
+              "give a span of time such as 30s, 15m, 4h or 1d");
+}
+
+std::optional<double> Arguments::seconds(const std::string& name) const {
+  const std::optional<int64_t> micros = span(name);
+  if (!micros) return std::nullopt;
+  return static_cast<double>(*micros) / micros_per_second;
+}
+
+std::optional<int64_t> Arguments::instant(const std::string& name) const {
+  const std::optional<std::string> given = get(name);
+  if (!given) return std::nullopt;
+  ParsedTimestamp time;
+  if (parse_timestamp(*given, time) && time.micros >= timestamp_min && time.micros <= timestamp_max)
+    return time.micros;
+  throw Error(ErrorKind::usage, fmt::format("{} {} is not a time", name, quote(*given)),
+              "give one such as 2026-03-01T10:00:00Z");
+}
+
+Options Arguments::pairs(const std::string& name) const {
+  Options options;
+  for (const std::string& option : all(name)) {
+    const size_t equals = option.find('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", name, quote(option)),
+                  "write it as NAME=VALUE");
+    }
+    options[option.substr(0, equals)] = option.substr(equals + 1);
+  }
+  return options;
+}
+
+void Arguments::refuse_together(const std::string& name, const std::vector<std::string>& others) const {
+  for (const std::string& other : others) {
+    if (has(name) && has(other))
+      throw Error(ErrorKind::usage, fmt::format("{} and {} cannot be used together", name, other));
+  }
 }
 
 }  // namespace inlet::cmd

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/options.h"
+
 // Commands are declared as data, from which the parser, the help and the completions are all made.
 namespace inlet::cmd {
 
@@ -44,7 +46,7 @@ struct Parameter {
 using Parameters = std::vector<Parameter>;
 Parameters operator+(Parameters a, const Parameters& b);
 
-/// What the user gave for each parameter of one command.
+/// What the user gave for each parameter of one command. A value of the wrong form is a usage error.
 class Arguments {
  public:
   explicit Arguments(std::map<std::string, std::vector<std::string>> values) : values_(std::move(values)) {}
@@ -56,8 +58,18 @@ class Arguments {
   std::optional<std::string> get(const std::string& name) const;
   /// "" if absent.
   std::string text(const std::string& name) const { return get(name).value_or(""); }
-  /// Throws a usage error for anything but a whole number of at least `least`.
+  /// A whole number of at least `least`.
   std::optional<uint64_t> count(const std::string& name, uint64_t least = 0) const;
+  /// A span of time, as a whole number of `unit_micros`.
+  std::optional<int64_t> span(const std::string& name, int64_t unit_micros = 1) const;
+  /// The same with its fraction.
+  std::optional<double> seconds(const std::string& name) const;
+  /// In microseconds since 1970, and in UTC unless it has an offset.
+  std::optional<int64_t> instant(const std::string& name) const;
+  /// The values of an option such as --option K=V.
+  Options pairs(const std::string& name) const;
+  void refuse_together(const std::string& name, const std::vector<std::string>& others) const;
+
   /// The same, with these values for one parameter.
   Arguments with(const std::string& name, std::vector<std::string> values) const;
   /// The same, for a command that takes these parameters too.

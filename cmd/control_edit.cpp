@@ -1,11 +1,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/text.h"
-#include "columns/parse.h"
-#include "control_table.h"
+#include "control_changes.h"
+#include "control_chooser.h"
 #include "definitions/control_table/import.h"
 #include "definitions/control_table/patch.h"
 #include "definitions/control_table/summary.h"
@@ -24,29 +23,6 @@ using control_table::Outcome;
 using control_table::Role;
 using control_table::Tables;
 using IfMissing = control_table::Store::IfMissing;
-
-Json wrapped(const char* key, Json value) { return Json::object({{key, std::move(value)}}); }
-
-/// The options of add and set that stand for a change to a row.
-Parameters row_parameters() {
-  return Parameters{{.name = "--source",
-                     .value = "CONN",
-                     .help = "the source's connection",
-                     .suggest = suggest_locations},
-                    {.name = "--sink",
-                     .value = "CONN",
-                     .help = "the sink's connection",
-                     .suggest = suggest_locations},
-                    {"--query", "SQL", "read this query's rows"},
-                    {"--watermark", "COL", "a delta load by this column"},
-                    {"--start", "VALUE", "watermarkColumnStartValue: load the rows above it"},
-                    {"--full", "", "a full load"},
-                    {"--mode", "MODE", "how to write", {"append", "overwrite", "upsert"}},
-                    {.name = "--key", .value = "COL", .help = "upsert by this column", .repeats = true},
-                    {"--enable", "", "CopyEnabled=1"},
-                    {"--disable", "", "CopyEnabled=0"}} +
-         schedule_parameters();
-}
 
 Parameter connection_parameter() {
   return {"--connection", "NAME", "this row of the connection table instead"};
@@ -69,94 +45,6 @@ Parameters choice_parameters() {
           {"--all", "", "every row"},
           connection_parameter()};
 }
-
-void refuse_together(const Arguments& arguments, const std::string& option,
-                     const std::vector<std::string>& others) {
-  for (const std::string& other : others) {
-    if (arguments.has(option) && arguments.has(other))
-      throw Error(ErrorKind::usage, fmt::format("{} and {} cannot be used together", option, other));
-  }
-}
-
-/// What the command line says a row is to have.
-class Changes {
- public:
-  Changes(const Arguments& arguments, std::vector<std::string> assignments, Context& context)
-      : patch_(read_schedule(arguments)), assignments_(std::move(assignments)) {
-    refuse_together(arguments, "--enable", {"--disable"});
-    refuse_together(arguments, "--full", {"--watermark", "--start"});
-    for (const Parameter& parameter : row_parameters())
-      refuse_together(arguments, "--connection", {parameter.name});
-    if (arguments.has("--enable") || arguments.has("--disable"))
-      patch_.set("CopyEnabled", arguments.has("--enable"));
-    if (arguments.has("--query")) query_ = arguments.text("--query");
-    for (const std::string side : {"Source", "Sink"}) {
-      const std::optional<std::string> given = arguments.get("--" + to_lower(side));
-      if (!given) continue;
-      const control_table::NamedEnd& end =
-          ends.emplace_back(control_table::name_end(*given, false, context.connections));
-      if (!end.folder.empty()) {
-        throw Error(ErrorKind::usage, fmt::format("--{} takes a connection without a path", to_lower(side)),
-                    fmt::format("the path belongs in {}ObjectSettings", side));
-      }
-      patch_.set(side + "ConnectionSettingsName", end.connection);
-    }
-    read_loading(arguments);
-    read_writing(arguments);
-  }
-
-  bool empty() const { return patch_.members().empty() && assignments_.empty() && !query_; }
-
-  Cells apply(Cells row, Role role) const {
-    row = patched(std::move(row), patch_, role);
-    if (query_) {
-      // A row has its query under the key that its connector in Data Factory takes.
-      const bool is_plain = control_table::nested(row["CopySourceSettings"]).find("query") != nullptr;
-      const Json query =
-          wrapped(is_plain ? "query" : "sqlReaderQuery", query_->empty() ? Json() : Json(*query_));
-      row = patched(std::move(row), wrapped("CopySourceSettings", query), role);
-    }
-    for (const std::string& assignment : assignments_) {
-      // A connection's row holds little but its settings.
-      const std::string_view first = std::string_view(assignment).substr(0, assignment.find_first_of(".="));
-      const bool is_setting = role == Role::connection && find_known(columns_of(role), first) == nullptr &&
-                              row.find(first) == nullptr;
-      const Json patch = patch_of(row, (is_setting ? "ConnectionSettings." : "") + assignment, role);
-      row = patched(std::move(row), patch, role);
-    }
-    return row;
-  }
-
-  std::vector<control_table::NamedEnd> ends;
-
- private:
-  void read_loading(const Arguments& arguments) {
-    Json loading;
-    if (arguments.text("--watermark") == "auto")
-      throw Error(ErrorKind::usage, "--watermark auto is for `inlet control-table init`", "name the column");
-    if (arguments.has("--full")) loading.set("dataLoadingBehavior", "FullLoad");
-    if (arguments.has("--watermark"))
-      loading.set("dataLoadingBehavior", "DeltaLoad")
-          .set("watermarkColumnName", arguments.text("--watermark"));
-    if (const std::optional<std::string> start = arguments.get("--start"))
-      loading.set("watermarkColumnStartValue", start->empty() ? Json() : Json(*start));
-    if (!loading.is_null()) patch_.set("DataLoadingBehaviorSettings", std::move(loading));
-  }
-
-  void read_writing(const Arguments& arguments) {
-    const std::string mode = arguments.get("--mode").value_or(arguments.has("--key") ? "upsert" : "");
-    if (mode.empty()) return;
-    if (mode != "upsert" && arguments.has("--key"))
-      throw Error(ErrorKind::usage, "--key is for --mode upsert");
-    Json writing = wrapped("writeBehavior", mode == "append" ? "insert" : mode);
-    if (arguments.has("--key")) writing.set("upsertSettings", wrapped("keys", arguments.all("--key")));
-    patch_.set("CopySinkSettings", std::move(writing));
-  }
-
-  Json patch_;
-  std::optional<std::string> query_;
-  std::vector<std::string> assignments_;
-};
 
 std::vector<GivenRow> read_stdin(const Context& context, std::string_view wanted) {
   std::vector<GivenRow> rows;
@@ -208,9 +96,9 @@ Json path_settings(const std::string& path) {
 
 /// The two object settings, as far as the options of add give them.
 Json read_objects(const Arguments& arguments) {
-  refuse_together(arguments, "--table", {"--path"});
-  refuse_together(arguments, "--to-table", {"--to-path"});
-  refuse_together(arguments, "--connection", {"--table", "--path", "--to-table", "--to-path", "--format"});
+  arguments.refuse_together("--table", {"--path"});
+  arguments.refuse_together("--to-table", {"--to-path"});
+  arguments.refuse_together("--connection", {"--table", "--path", "--to-table", "--to-path", "--format"});
   Json row = Json::object();
   Json source = arguments.has("--table")  ? table_settings(arguments.text("--table"))
                 : arguments.has("--path") ? path_settings(arguments.text("--path"))
@@ -258,90 +146,6 @@ int add_rows(const Arguments& arguments, Context& context) {
           }
       });
 }
-
-/// The rows that a command line or JSON names.
-class Chooser {
- public:
-  Chooser(const Arguments& arguments, const std::vector<std::string>& ids) : arguments_(arguments) {
-    for (const std::string& word : ids) {
-      for (const std::string_view id : split(word, ',')) {
-        if (parse_integer(id, ids_.emplace_back())) continue;
-        throw Error(ErrorKind::usage, fmt::format("{} is not an Id", quote(id)),
-                    "name rows by their Id, or by their source with --table");
-      }
-    }
-    refuse_together(arguments, "--connection", {"--table", "--all"});
-    refuse_together(arguments, "--all", {"--table"});
-    if (!ids_.empty() && (arguments.has("--connection") || arguments.has("--all")))
-      throw Error(ErrorKind::usage, "an Id cannot be used together with --connection or --all");
-  }
-
-  bool empty() const {
-    return ids_.empty() && role() == Role::main && !arguments_.has("--table") && !arguments_.has("--all");
-  }
-  Role role() const { return arguments_.has("--connection") ? Role::connection : Role::main; }
-
-  /// The rows that the command line names, or if it names none, the one that `given` does. They are those of
-  /// `tables`.
-  std::vector<Cells*> choose(Tables& tables, const GivenRow& given) {
-    if (!empty() && role() == Role::connection)
-      return {find_connection(tables, arguments_.text("--connection"))};
-    if (empty() && given.role == Role::connection)
-      return {find_connection(tables, control_table::member_of(given.content, "Name").text())};
-    if (empty()) {
-      int64_t id = 0;
-      if (parse_integer(control_table::member_of(given.content, "Id").text(), id))
-        return {find_row(tables, id)};
-      throw Error(ErrorKind::usage, "the row has no Id", "give it one, or name rows on the command line");
-    }
-    std::vector<Cells*> rows;
-    rows.reserve(ids_.size());
-    for (const int64_t id : ids_) rows.push_back(find_row(tables, id));
-    for (const std::string& pattern : arguments_.all("--table")) {
-      const size_t count = rows.size();
-      for (Cells& row : tables.rows) {
-        if (control_table::has_source(row, pattern)) rows.push_back(&row);
-      }
-      if (rows.size() == count) throw missing(fmt::format("for the source {}", quote(pattern)), "");
-    }
-    for (size_t i = 0; arguments_.has("--all") && i < tables.rows.size(); ++i)
-      rows.push_back(&tables.rows[i]);
-    std::ranges::sort(rows);
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-    return rows;
-  }
-
-  /// Call it before the first choice among these tables.
-  void index(const Tables& tables) {
-    places_.clear();
-    for (size_t i = 0; i < tables.rows.size(); ++i) {
-      if (const std::optional<int64_t> id = control_table::id_of(tables.rows[i])) places_.emplace(*id, i);
-    }
-  }
-
- private:
-  Error missing(const std::string& which, std::string_view option) const {
-    return {ErrorKind::config, fmt::format("there is no row {}, so nothing was changed", which),
-            fmt::format("see the rows: inlet control-table list{}{}", option,
-                        options_of(read_place(arguments_)))};
-  }
-
-  Cells* find_row(Tables& tables, int64_t id) const {
-    if (!places_.contains(id)) throw missing(fmt::format("with the Id {}", id), "");
-    return &tables.rows[places_.at(id)];
-  }
-
-  Cells* find_connection(Tables& tables, const std::string& name) const {
-    for (Cells& row : tables.connections) {
-      if (!row.is_null() && row["Name"].text() == name) return &row;
-    }
-    throw missing(fmt::format("for the connection {}", quote(name)), " --connections");
-  }
-
-  const Arguments& arguments_;
-  std::vector<int64_t> ids_;
-  std::map<int64_t, size_t> places_;
-};
 
 Cells changed(const Cells& old, const GivenRow& given, Role role, const Changes& changes,
               const Arguments& arguments, Outcome& outcome) {

@@ -6,6 +6,7 @@
 #include "connections/url.h"
 #include "definitions/control_table/advice.h"
 #include "definitions/control_table/import.h"
+#include "definitions/control_table/roots.h"
 #include "definitions/control_table/summary.h"
 #include "storage/scratch.h"
 #include "suggestions.h"
@@ -68,7 +69,7 @@ int list_rows(const Arguments& arguments, Context& context) {
   const std::vector<std::string>& patterns = arguments.all("--table");
   std::vector<Json> lines;
   if (arguments.has("--connections")) {
-    if (!patterns.empty()) throw Error(ErrorKind::usage, "--table and --connections cannot be used together");
+    arguments.refuse_together("--table", {"--connections"});
     for (const Cells& row : store->fetch_connection_rows()) lines.push_back(summarize(row, Role::connection));
     print_summaries(std::move(lines), Role::connection, context);
     return exit_done;
@@ -100,6 +101,23 @@ Json read_schedule(const Arguments& arguments) {
   if (arguments.has("--trigger")) patch.set("TriggerName", arguments.all("--trigger"));
   if (arguments.has("--task-id")) patch.set("TaskId", arguments.text("--task-id"));
   return patch;
+}
+
+Endpoint locate_end(const control_table::NamedEnd& end, bool is_source, const control_table::Place& place,
+                    Context& context) {
+  Endpoint endpoint{end.location};
+  context.connections.require({endpoint});
+  if (end.location.starts_with('@')) {
+    endpoint = control_table::Roots(open_store(place, context)->fetch_connection_rows(), context.connections)
+                   .named(end.connection)
+                   .endpoint;
+  }
+  try {
+    return context.connections.resolve(endpoint);
+  } catch (const Error&) {
+    if (is_source) throw;
+    return {context.connections.describe(endpoint)};
+  }
 }
 
 void add_connection(const control_table::NamedEnd& end, Context& context) {

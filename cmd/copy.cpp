@@ -8,8 +8,8 @@
 #include "connections/url.h"
 #include "connectors/delta/connector.h"
 #include "context.h"
+#include "copying.h"
 #include "formats/format.h"
-#include "running.h"
 #include "sources.h"
 #include "suggestions.h"
 
@@ -73,9 +73,7 @@ Task read_model(const Arguments& arguments) {
   if (!task.read.key.empty() && task.read.method != ReadMethod::watermark) {
     throw Error(ErrorKind::usage, "--key goes with --mode upsert or scd2, or with --watermark");
   }
-  task.destination.options = read_options(arguments, "--to-option");
-  take_write_options(task);
-  task.write.partition_by = arguments.all("--partition-by");
+  read_write_options(arguments, task);
   task.read.filter = arguments.text("--where");
   if (arguments.has("--where")) Predicate::parse(task.read.filter);
   task.copied.except = arguments.all("--exclude-column");
@@ -86,18 +84,8 @@ Task read_model(const Arguments& arguments) {
 
 int copy(const Arguments& arguments, Context& context) {
   const CopyRequest request{read_model(arguments), arguments.all("--table"), arguments.text("--to-table")};
-  Job job{fmt::format("copy {} {}", redact(request.model.source.location),
-                      redact(request.model.destination.location)),
-          compile_copy(request, context.connections, context.cancel)};
-  apply_task_options(arguments, job);
-  apply_refresh_options(arguments, job);
-  const bool repeats = arguments.has("--continuous");
-  if (!arguments.has("--plan"))
-    return execute(job, arguments, context, {repeats ? Trigger::Kind::continuous : Trigger::Kind::once});
-  if (repeats) throw Error(ErrorKind::usage, "--continuous is no part of a plan", "give it to `inlet run`");
-  refuse_run_options(arguments);
-  print_plan(job, context);
-  return exit_done;
+  const Trigger trigger{arguments.has("--continuous") ? Trigger::Kind::continuous : Trigger::Kind::once};
+  return run_or_plan("copy", request, trigger, arguments, context);
 }
 
 }  // namespace
@@ -114,12 +102,7 @@ Command copy_command() {
            "a Delta table, a database, a file or -; it may hold {schema} and {table}, and a final / means "
            "DEST{table}",
        .suggest = suggest_locations},
-      {.name = "--table",
-       .value = "PATTERN",
-       .help = "a table or glob of the source (default: all)",
-       .repeats = true,
-       .suggest = suggest_source_tables},
-      {"--to-table", "NAME", "the name that stands for {table}, or a database's [SCHEMA.]TABLE"},
+      table_pattern_parameter(),
       {"--mode",
        "MODE",
        "what to do with a destination that exists",
@@ -128,24 +111,18 @@ Command copy_command() {
        .value = "COLUMN",
        .help = "merge by this column (default: the primary key)",
        .repeats = true},
-      {.name = "--to-option", .value = "K=V", .help = "an option of the destination", .repeats = true},
       {"--where", "CONDITION", "load only the rows that meet this SQL condition"},
       {.name = "--exclude-column", .value = "COLUMN", .help = "leave this column out", .repeats = true},
       {"--watermark", "COLUMN", "load only the rows that this rising column shows to be new"},
       {"--new-files", "", "load only the files that no earlier run has loaded"},
-      {.name = "--partition-by",
-       .value = "COLUMN",
-       .help = "partition a new table by this column",
-       .repeats = true},
       {"--cdc", "", "follow the inserts, updates and deletes of a database or a Delta table"},
-      {"--continuous", "", "keep loading what is new, until stopped"},
-      {"--plan", "", "print the task lines instead of running them"}};
+      {"--continuous", "", "keep loading what is new, until stopped"}};
   return {"copy",
           "Load tables or files into Delta tables or databases",
           {"inlet copy orders.csv lake/orders", "inlet copy sqlite:shop.db lake/ --mode overwrite",
            "inlet copy postgres://me@db/shop lake/ --table orders --watermark updated_at",
            "inlet copy postgres://me@db/shop lake/ --cdc --continuous"},
-          own + source_parameters() + task_parameters() + refresh_parameters(true) + run_parameters(),
+          own + source_parameters() + copying_parameters(),
           copy};
 }
 

@@ -7,6 +7,7 @@
 #include "definitions/copyjob/init.h"
 #include "definitions/copyjob/item.h"
 #include "engine/check.h"
+#include "sources.h"
 #include "storage/local.h"
 #include "storage/local_only.h"
 #include "suggestions.h"
@@ -180,11 +181,7 @@ Command copyjob_command() {
        .value = "PATH",
        .help = "the item folder to write (default: print the definition)",
        .optional = true},
-      {.name = "--table",
-       .value = "PATTERN",
-       .help = "a table or glob (default: all tables)",
-       .repeats = true,
-       .suggest = suggest_source_tables},
+      table_pattern_parameter(),
       {"--lakehouse", "NAME", "the destination's artifactId (default: lakehouse)"},
       {"--watermark", "COL", "load incrementally the tables that have this column"},
       {"--mode",

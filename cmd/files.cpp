@@ -11,11 +11,8 @@ namespace inlet::cmd {
 namespace {
 
 void list_job(const Arguments& arguments, Context& context, const FileStateVisit& visit) {
-  Job job = read_job(arguments, context, Rows::all);
-  std::erase_if(job.tasks, [](const Task& task) { return task.read.method != ReadMethod::new_files; });
-  if (job.tasks.empty())
-    throw Error(ErrorKind::config, fmt::format("{} has no task that loads new files", quote(job.name)));
-  context.connections.require(endpoints_of(job));
+  const auto loads_files = [](const Task& task) { return task.read.method == ReadMethod::new_files; };
+  const Job job = read_some_tasks(arguments, context, loads_files, "task that loads new files");
   for (const Task& task : job.tasks)
     list_task_files(task, context.state, context.connections, context.cancel, visit);
 }

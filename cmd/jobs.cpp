@@ -6,7 +6,6 @@
 #include "context.h"
 #include "control_place.h"
 #include "definitions/control_table/run.h"
-#include "sources.h"
 #include "suggestions.h"
 #include "terminal.h"
 
@@ -82,8 +81,7 @@ Job read_control_table(const Arguments& given, Context& context, Rows rows) {
                                     .source = arguments.text("--source"),
                                     .sink = arguments.text("--sink")};
   if (arguments.has("--trigger") || rows == Rows::all) request.trigger = arguments.get("--trigger");
-  if (arguments.has("--window-start"))
-    request.window_start = read_instant(arguments.text("--window-start"), "the window start");
+  if (arguments.has("--window-start")) request.window_start = *arguments.instant("--window-start");
   const std::optional<uint64_t> jobs = arguments.count("--jobs", 1);
   Job job = control_table::load_rows(request, context.state, context.connections, context.cancel);
   job.jobs = jobs.value_or(job.jobs);
@@ -117,14 +115,6 @@ Parameters shard_parameters() {
 
 Shard read_shard(const Arguments& arguments) { return parse_shard(arguments.get("--shard").value_or("1/1")); }
 
-int64_t read_instant(const std::string& text, std::string_view what) {
-  ParsedTimestamp time;
-  if (parse_timestamp(text, time) && time.micros >= timestamp_min && time.micros <= timestamp_max)
-    return time.micros;
-  throw Error(ErrorKind::usage, fmt::format("{} {} is not a time", what, quote(text)),
-              "give one such as 2026-03-01T10:00:00Z");
-}
-
 bool names_control_table(const Arguments& arguments) {
   return arguments.has("--control-table") || arguments.has("--control");
 }
@@ -150,7 +140,7 @@ JobSource find_job(const Arguments& arguments, Context& context, Rows rows) {
     throw Error(ErrorKind::usage, "JOB is required",
                 "name a Copy job, a pipeline or a file of task lines, or give --control-table");
   return read_job_source({arguments.text("JOB"), arguments.text("--pipeline"), arguments.text("--target"),
-                          read_options(arguments, "--var")},
+                          arguments.pairs("--var")},
                          context.state, context.cancel);
 }
 
@@ -163,6 +153,29 @@ Job finish_job(JobSource source, const Arguments& arguments, Context& context) {
 
 Job read_job(const Arguments& arguments, Context& context, Rows rows) {
   return finish_job(find_job(arguments, context, rows), arguments, context);
+}
+
+Job read_some_tasks(const Arguments& arguments, Context& context, bool (*wanted)(const Task&),
+                    std::string_view kind) {
+  Job job = read_job(arguments, context, Rows::all);
+  std::erase_if(job.tasks, std::not_fn(wanted));
+  if (job.tasks.empty()) throw Error(ErrorKind::config, fmt::format("{} has no {}", quote(job.name), kind));
+  context.connections.require(endpoints_of(job));
+  return job;
+}
+
+int for_each_task(const Job& job, const Context& context, const std::function<void(const Task&)>& action) {
+  int code = exit_done;
+  for (const Task& task : job.tasks) {
+    context.cancel.check();
+    try {
+      action(task);
+    } catch (const Error& error) {
+      print_error(error, label_of(task));
+      code = exit_failed;
+    }
+  }
+  return code;
 }
 
 std::string write_back(const Job& job, const Task& task, const std::optional<std::string>& value,

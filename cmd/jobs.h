@@ -16,9 +16,6 @@ Parameters bundle_parameters();
 Parameters shard_parameters();
 Shard read_shard(const Arguments& arguments);
 
-/// In UTC unless it has an offset. `what` is what a usage error calls it.
-int64_t read_instant(const std::string& text, std::string_view what);
-
 bool names_control_table(const Arguments& arguments);
 bool has_control_options(const Arguments& arguments);
 
@@ -35,6 +32,13 @@ JobSource find_job(const Arguments& arguments, Context& context, Rows rows = Row
 Job finish_job(JobSource source, const Arguments& arguments, Context& context);
 /// Both in one.
 Job read_job(const Arguments& arguments, Context& context, Rows rows = Rows::due);
+/// The job's tasks that are `wanted`, whether due or not, with their connections checked. The error for a job
+/// without any says that it has no `kind`.
+Job read_some_tasks(const Arguments& arguments, Context& context, bool (*wanted)(const Task&),
+                    std::string_view kind);
+
+/// Prints the error of a task that fails, and goes on. Returns the exit code.
+int for_each_task(const Job& job, const Context& context, const std::function<void(const Task&)>& action);
 
 /// Calls Job::write_back. Returns a warning, or "".
 std::string write_back(const Job& job, const Task& task, const std::optional<std::string>& value,

@@ -10,7 +10,7 @@
 #include "context.h"
 #include "parser.h"
 #include "running.h"
-#include "scheduling.h"
+#include "scheduled_run.h"
 #include "storage/stores/scope.h"
 #include "terminal.h"
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "connections/url.h"
 #include "context.h"
+#include "help.h"
 #include "storage/storage.h"
 #include "terminal.h"
 
@@ -60,41 +61,6 @@ Chosen choose_command(const Command& root, const std::vector<std::string>& words
     chosen.path += " " + words[i];
   }
   return chosen;
-}
-
-std::string spelling(const Parameter& parameter) {
-  if (!parameter.is_option()) return parameter.name;
-  const std::string letter = parameter.letter == 0 ? "" : fmt::format("-{}, ", parameter.letter);
-  const std::string value = parameter.choices.empty() ? parameter.value : join(parameter.choices, "|");
-  if (parameter.optional) return fmt::format("{}{} [{}]", letter, parameter.name, value);
-  return letter + parameter.name + (value.empty() ? "" : " " + value);
-}
-
-std::string help_entry(const std::string& term, const std::string& meaning) {
-  constexpr size_t width = 24;
-  return fmt::format("  {:{}}{}  {}\n", term, width,
-                     term.size() > width ? "\n" + std::string(width + 2, ' ') : "", meaning);
-}
-
-std::string help_of(const Chosen& chosen) {
-  const Command& command = *chosen.command;
-  std::string usage = chosen.path + (command.subcommands.empty() ? ""
-                                     : command.run != nullptr    ? " [COMMAND]"
-                                                                 : " COMMAND");
-  std::string entries;
-  for (const Command& subcommand : command.subcommands)
-    entries += help_entry(subcommand.name, subcommand.summary);
-  for (const Parameter& parameter : command.parameters) {
-    if (!parameter.is_option())
-      usage += parameter.optional ? " [" + parameter.name + "]" : " " + parameter.name;
-    entries +=
-        help_entry(spelling(parameter), parameter.help + (parameter.repeats ? " (may be repeated)" : ""));
-  }
-  const std::string examples =
-      command.examples.empty() ? "" : "\nExamples:\n  " + join(command.examples, "\n  ") + "\n";
-  const std::vector<std::string_view> path = split(chosen.path, ' ');
-  return fmt::format("{}\n{}\nUsage: {} [OPTION]...\n\n{}\nMore: man inlet{}\n", command.summary, examples,
-                     usage, entries, path.size() > 1 ? fmt::format("-{}", path[1]) : "");
 }
 
 CLI::Option* declare(CLI::App& app, const Parameter& parameter, std::vector<std::string>& values) {
@@ -255,11 +221,11 @@ std::optional<Invocation> parse_command_line(const Command& root, const std::vec
     return std::find(chosen.rest.begin(), options_end, word) != options_end;
   };
   if (asks("--help") || asks("-h")) {
-    print(help_of(chosen));
+    print(help_of(*chosen.command, chosen.path));
   } else if (chosen.command == &root && asks("--version")) {
     print("inlet " INLET_VERSION "\n");
   } else if (chosen.command->run == nullptr) {
-    print_to_stderr(help_of(chosen) + "\n");
+    print_to_stderr(help_of(*chosen.command, chosen.path) + "\n");
     throw Error(ErrorKind::usage, fmt::format("`{}` needs a command", chosen.path));
   } else if (Arguments arguments = parse_arguments(chosen); !only_parses) {
     return Invocation{*chosen.command, std::move(arguments)};

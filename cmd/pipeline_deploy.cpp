@@ -4,8 +4,8 @@
 #include "context.h"
 #include "jobs.h"
 #include "operations/deploy.h"
+#include "pipelines.h"
 #include "scheduling.h"
-#include "sources.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -13,7 +13,7 @@ namespace {
 
 int deploy_bundle(const Arguments& arguments, Context& context) {
   const pipeline::Bundle bundle = pipeline::read_bundle(
-      {arguments.get("PATH").value_or("."), arguments.text("--target"), read_options(arguments, "--var")},
+      {arguments.get("PATH").value_or("."), arguments.text("--target"), arguments.pairs("--var")},
       context.cancel);
   const bool is_dry_run = arguments.has("--dry-run");
   const Deployment deployment = deploy(bundle, context.state, is_dry_run);

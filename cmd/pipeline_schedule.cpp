@@ -79,8 +79,7 @@ std::vector<schedule::Schedule> choose_schedules(const Arguments& arguments, con
 schedule::Settings edited_settings(const schedule::Schedule& old,
                                    const std::optional<schedule::Settings>& whole,
                                    const Arguments& arguments) {
-  if (arguments.has("--full-refresh") && arguments.has("--no-full-refresh"))
-    throw Error(ErrorKind::usage, "--full-refresh and --no-full-refresh cannot be used together");
+  arguments.refuse_together("--full-refresh", {"--no-full-refresh"});
   schedule::Settings settings = with_schedule_options(whole.value_or(old.settings), arguments);
   settings.is_full_refresh =
       arguments.has("--full-refresh") || (settings.is_full_refresh && !arguments.has("--no-full-refresh"));

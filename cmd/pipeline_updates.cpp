@@ -110,7 +110,7 @@ int list_events(const Arguments& arguments, Context& context) {
 }
 
 int stop_update(const Arguments& arguments, Context& context) {
-  const double seconds = read_seconds("--timeout", arguments.get("--timeout").value_or("20m"));
+  const double seconds = arguments.seconds("--timeout").value_or(20 * 60);
   const bool waits = read_switch(arguments, "--no-wait") != true;
   const StoredPipeline pipeline = named_pipeline(arguments, context);
   stop_pipeline(context.state, pipeline, waits ? std::optional(seconds) : std::nullopt, context.cancel);

@@ -6,7 +6,6 @@
 #include "definitions/syntax.h"
 #include "operations/events.h"
 #include "operations/pipelines.h"
-#include "scheduling.h"
 #include "state/updates.h"
 #include "storage/scratch.h"
 #include "suggestions.h"

@@ -38,5 +38,7 @@ Json describe_pipeline(const StoredPipeline& pipeline, Context& context);
 
 /// The verbs that concern updates.
 std::vector<Command> pipeline_update_commands();
+Command pipeline_schedule_command();
+Command pipeline_deploy_command();
 
 }  // namespace inlet::cmd

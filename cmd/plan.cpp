@@ -1,6 +1,7 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
+#include "task_options.h"
 
 namespace inlet::cmd {
 namespace {

@@ -3,7 +3,6 @@
 #include "definitions/autoloader/queue.h"
 #include "engine/made_queues.h"
 #include "jobs.h"
-#include "sources.h"
 #include "storage/stores/location.h"
 
 namespace inlet::cmd {
@@ -16,7 +15,7 @@ bool names_bucket(const Arguments& arguments) {
 Options read_queue_options(const Arguments& arguments) {
   if (arguments.has("--table") || has_control_options(arguments))
     throw Error(ErrorKind::usage, "that option is for a job, and this is a bucket", "leave it out");
-  Options given = read_options(arguments, "--option");
+  Options given = arguments.pairs("--option");
   given.emplace("cloudFiles.useNotifications", "true");
   OptionReader reader(given);
   std::vector<std::string> warnings;
@@ -35,11 +34,8 @@ int manage_job_queues(const Arguments& arguments, Context& context, QueueAction 
     if (arguments.takes(option) && arguments.has(option))
       throw Error(ErrorKind::usage, option + " is for a bucket; a job has its own", "leave it out");
   }
-  Job job = read_job(arguments, context, Rows::all);
-  std::erase_if(job.tasks, [](const Task& task) { return !task.read.files.queue; });
-  if (job.tasks.empty())
-    throw Error(ErrorKind::config, fmt::format("{} has no task that reads a queue", quote(job.name)));
-  context.connections.require(endpoints_of(job));
+  const auto has_queue = [](const Task& task) { return task.read.files.queue.has_value(); };
+  const Job job = read_some_tasks(arguments, context, has_queue, "task that reads a queue");
   std::vector<Json> lines;
   try {
     for (const Task& task : job.tasks)

@@ -2,13 +2,13 @@
 #include "engine/joint_refresh.h"
 #include "jobs.h"
 #include "running.h"
+#include "task_options.h"
 #include "terminal.h"
 #include "updating.h"
 
 namespace inlet::cmd {
 namespace {
 
-/// One task's failure does not stop the others.
 int cancel_refreshes(const Job& job, const Arguments& arguments, Context& context) {
   for (const Parameter& option : refresh_parameters(false) + task_parameters() + run_parameters()) {
     if (arguments.has(option.name))
@@ -16,22 +16,15 @@ int cancel_refreshes(const Job& job, const Arguments& arguments, Context& contex
   }
   context.connections.require(endpoints_of(job));
   std::vector<Json> lines;
-  int code = exit_done;
-  for (const Task& task : job.tasks) {
-    context.cancel.check();
-    try {
-      const OpenTask open(task, context.connections, context.cancel);
-      Findings findings;
-      const bool was_pending = withdraw_refresh(*open.sink, open.key, {findings, context.cancel});
-      for (const std::string& warning : findings.warnings()) print_warning(warning, open.identity.name);
-      lines.push_back(Json::object({{"task", open.identity.name},
-                                    {"destination", context.connections.describe(task.destination)},
-                                    {"refresh", was_pending ? Json("cancelled") : Json()}}));
-    } catch (const Error& error) {
-      print_error(error, label_of(task));
-      code = exit_failed;
-    }
-  }
+  const int code = for_each_task(job, context, [&](const Task& task) {
+    const OpenTask open(task, context.connections, context.cancel);
+    Findings findings;
+    const bool was_pending = withdraw_refresh(*open.sink, open.key, {findings, context.cancel});
+    for (const std::string& warning : findings.warnings()) print_warning(warning, open.identity.name);
+    lines.push_back(Json::object({{"task", open.identity.name},
+                                  {"destination", context.connections.describe(task.destination)},
+                                  {"refresh", was_pending ? Json("cancelled") : Json()}}));
+  });
   context.print_list(lines, {"task", "refresh", "destination"});
   return code;
 }

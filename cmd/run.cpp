@@ -1,7 +1,8 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
-#include "scheduling.h"
+#include "scheduled_run.h"
+#include "task_options.h"
 #include "updating.h"
 
 namespace inlet::cmd {

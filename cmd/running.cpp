@@ -12,25 +12,16 @@
 #include "engine/run.h"
 #include "jobs.h"
 #include "progress.h"
+#include "reports.h"
 #include "storage/storage.h"
+#include "task_options.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
 namespace {
 
-void require_incremental(const Job& job, const Arguments& arguments, const std::string& option) {
-  const auto is_full = [](const Task& task) { return task.read.method == ReadMethod::full; };
-  if (!arguments.has(option) || job.tasks.empty() ||
-      !std::all_of(job.tasks.begin(), job.tasks.end(), is_full))
-    return;
-  throw Error(ErrorKind::usage, fmt::format("{} is for incremental loads, and this is a full one", option),
-              "leave it out, or load by a watermark");
-}
-
 RunOptions read_run_options(const Job& job, const Arguments& arguments) {
-  if (arguments.has("--adopt") && arguments.has("--allow-duplicates")) {
-    throw Error(ErrorKind::usage, "--adopt and --allow-duplicates cannot be used together");
-  }
+  arguments.refuse_together("--adopt", {"--allow-duplicates"});
   for (const char* option : {"--adopt", "--commit-rows"}) require_incremental(job, arguments, option);
   if (arguments.get("--run-id") == "") throw Error(ErrorKind::usage, "--run-id cannot be empty");
   RunOptions options;
@@ -46,48 +37,6 @@ RunOptions read_run_options(const Job& job, const Arguments& arguments) {
 
 bool prints_rows(const Task& task) { return task.destination.location == "-"; }
 
-void print_planned(const TaskReport& report) {
-  const std::string after = report.position ? fmt::format(" with the rows after {}", *report.position) : "";
-  std::string text = printable(fmt::format("{}: would {} {}{}", report.task,
-                                           report.action == "append"  ? "append to"
-                                           : report.action == "merge" ? "merge into"
-                                                                      : report.action,
-                                           report.destination, after)) +
-                     '\n';
-  for (const Field& field : report.columns)
-    text += printable(fmt::format("  {} {}", field.name, to_string(field.type))) + '\n';
-  print(text);
-}
-
-void announce(const TaskReport& report, const Context& context) {
-  for (const std::string& warning : report.warnings) print_warning(warning, report.task);
-  if (report.error) print_error(*report.error, report.task);
-  if (context.json) print(to_json(report).dump() + '\n');
-  if (!context.json && report.status == TaskStatus::planned) print_planned(report);
-}
-
-void print_summary(const std::vector<TaskReport>& reports, double seconds, const Context& context) {
-  // With many tasks, only those that need a look are listed.
-  constexpr size_t listed_max = 40;
-  std::vector<Json> listed;
-  std::map<TaskStatus, size_t> tasks;
-  uint64_t rows = 0;
-  for (const TaskReport& report : reports) {
-    const bool needs_look =
-        report.status == TaskStatus::failed || report.status == TaskStatus::busy || report.rows_rejected > 0;
-    if (reports.size() <= listed_max || needs_look) listed.push_back(to_json(report));
-    ++tasks[report.status];
-    rows += report.rows_written;
-  }
-  print_reports(listed, context);
-  if (reports.size() < 2) return;
-  std::vector<std::string> counts;
-  counts.reserve(tasks.size());
-  for (const auto& [status, count] : tasks) counts.push_back(fmt::format("{} {}", count, name_of(status)));
-  print(fmt::format("{}; {} row{} in {:.2f} s\n", join(counts, ", "), with_separators(rows),
-                    rows == 1 ? "" : "s", seconds));
-}
-
 void check_repeatable(const Job& job, const RunOptions& options) {
   if (options.dry_run) throw Error(ErrorKind::usage, "--dry-run shows one run, so it cannot repeat");
   if (options.jobs > 0)
@@ -102,18 +51,6 @@ void check_repeatable(const Job& job, const RunOptions& options) {
                 fmt::format("{} is a full load, which cannot repeat", quote(label_of(task))),
                 "leave it out with --table, or load it by a watermark");
   }
-}
-
-/// There is no end at which to print a table.
-void announce_batch(const TaskReport& report, const Context& context) {
-  announce(report, context);
-  if (context.json || report.status != TaskStatus::loaded) return;
-  std::string time;
-  append_timestamp(time, now_micros() / micros_per_second * micros_per_second, 'T');
-  print(printable(fmt::format("{}Z {}: {} in {:.2f} s, now at {}", time, report.task,
-                              count_of(report.rows_written, "row"), report.seconds,
-                              report.position.value_or("-"))) +
-        '\n');
 }
 
 /// Null without --spread. The pipelines of a bundle share one, since they share stdin.
@@ -150,58 +87,6 @@ void prepare_tasks(const Job& job) {
 
 }  // namespace
 
-Parameters task_parameters() {
-  return {
-      {"--lookback", "SPAN", "read again this far below the watermark, to catch late rows"},
-      {"--compression",
-       "CODEC",
-       "how to compress Parquet (default: snappy)",
-       {"snappy", "zstd", "gzip", "none"}},
-      {"--on-bad-row", "ACTION", "fail the task (default), or set the row aside", {"fail", "quarantine"}},
-      {"--strict", "", "fail on a value that Delta cannot hold exactly"},
-      {"--detach-after", "SPAN", "how long a source keeps changes for a table that is behind (default: 3d)"}};
-}
-
-void apply_task_options(const Arguments& arguments, Job& job) {
-  require_incremental(job, arguments, "--lookback");
-  require_incremental(job, arguments, "--detach-after");
-  for (Task& task : job.tasks) {
-    if (arguments.has("--detach-after") && task.read.method == ReadMethod::changes)
-      task.read.capture.detach_after_seconds =
-          read_seconds("--detach-after", arguments.text("--detach-after"));
-    if (arguments.has("--lookback") && task.read.method == ReadMethod::watermark)
-      task.read.lookback = arguments.text("--lookback");
-    if (arguments.has("--compression"))
-      task.destination.options["compression"] = arguments.text("--compression");
-    if (arguments.has("--on-bad-row"))
-      task.policy.quarantine = arguments.text("--on-bad-row") == "quarantine";
-    if (arguments.has("--strict")) task.policy.strict = true;
-  }
-}
-
-Parameters refresh_parameters(bool is_optional) {
-  const Parameters flag = {{"--refresh", "", "load everything again, and replace the rows in one commit"}};
-  return (is_optional ? flag : Parameters()) +
-         Parameters{{"--discard-history", "", "let a refresh lose earlier versions, or cleaned files' rows"}};
-}
-
-void apply_refresh_options(const Arguments& arguments, Job& job) {
-  const bool discards = arguments.has("--discard-history");
-  if (arguments.takes("--refresh") && !arguments.has("--refresh")) {
-    if (discards) throw Error(ErrorKind::usage, "--discard-history goes with --refresh");
-    return;
-  }
-  for (const char* option : {"--adopt", "--allow-duplicates"}) {
-    if (!arguments.has(option)) continue;
-    throw Error(ErrorKind::usage, fmt::format("{} keeps the rows that a refresh replaces", option),
-                "leave it out");
-  }
-  for (Task& task : job.tasks) {
-    task.refresh.is_requested = true;
-    task.refresh.discards_history |= discards;
-  }
-}
-
 Parameters run_parameters() {
   return {{"--jobs", "N", "tasks at once (default: the cores, at most 8; 20 for a control table)", {}, 'j'},
           {"--threads", "N", "threads shared by all tasks (default: the cores, at most 16)"},
@@ -217,15 +102,6 @@ Parameters run_parameters() {
           {"--commit-rows", "N", "commit an incremental load about every N rows (default: 20000000)"}};
 }
 
-double read_seconds(std::string_view option, const std::string& span) {
-  const std::optional<int64_t> micros = span == "0" ? 0 : parse_span(span);
-  if (!micros || *micros < 0) {
-    throw Error(ErrorKind::usage, fmt::format("{} takes a span of time, not {}", option, quote(span)),
-                "write it as 30s, 10m or 1h");
-  }
-  return static_cast<double>(*micros) / micros_per_second;
-}
-
 void limit_connections(const Arguments& arguments) {
   sql::Limits limits{.tell = [](const std::string& note) { print_note(note); }};
   for (const std::string& given : arguments.all("--max-connections")) {
@@ -239,7 +115,7 @@ void limit_connections(const Arguments& arguments) {
     }
     (equals == std::string::npos ? limits.cap : limits.caps[to_lower(given.substr(0, equals))]) = cap;
   }
-  limits.wait_seconds = read_seconds("--connection-wait", arguments.get("--connection-wait").value_or("5m"));
+  limits.wait_seconds = arguments.seconds("--connection-wait").value_or(5 * 60);
   sql::set_limits(std::move(limits));
 }
 
@@ -294,30 +170,10 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
   return worst == TaskStatus::failed ? exit_failed : worst == TaskStatus::busy ? exit_busy : exit_done;
 }
 
-void refuse_run_options(const Arguments& arguments) {
-  for (const Parameter& option : run_parameters()) {
-    if (!arguments.has(option.name)) continue;
-    throw Error(ErrorKind::usage, fmt::format("{} is no part of a plan", option.name),
-                "give it to `inlet run`");
-  }
-}
-
 void print_plan(const Job& job, const Context& context) {
   std::string lines;
   for (const Task& task : job.tasks) lines += task_line(task, context.connections).dump() + '\n';
   print(lines);
-}
-
-void print_reports(const std::vector<Json>& reports, const Context& context) {
-  std::vector<std::string> members = {"task", "status", "rows_written"};
-  const auto any = [&](auto has) { return std::any_of(reports.begin(), reports.end(), has); };
-  if (any([](const Json& report) { return !report["id"].is_null(); })) members.insert(members.begin(), "id");
-  if (any([](const Json& report) { return report["rows_rejected"].as_int() > 0; }))
-    members.emplace_back("rows_rejected");
-  members.emplace_back("seconds");
-  if (any([](const Json& report) { return !report["position"].is_null(); })) members.emplace_back("position");
-  members.emplace_back("destination");
-  context.print_list(reports, members, {"seconds", "position"});
 }
 
 }  // namespace inlet::cmd

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "context.h"
-#include "running.h"
+#include "reports.h"
 #include "state/retention.h"
 #include "suggestions.h"
 #include "terminal.h"

@@ -9,9 +9,11 @@
 #include "definitions/copyjob/item.h"
 #include "jobs.h"
 #include "running.h"
+#include "scheduled_run.h"
 #include "scheduling.h"
 #include "storage/local.h"
 #include "suggestions.h"
+#include "task_options.h"
 #include "terminal.h"
 
 namespace inlet::cmd {

@@ -1,21 +1,11 @@
 #include "scheduling.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "connections/url.h"
 #include "context.h"
-#include "control_place.h"
-#include "definitions/copyjob/item.h"
-#include "engine/report.h"
-#include "jobs.h"
-#include "operations/schedule/attempt.h"
 #include "operations/schedule/scheduler.h"
-#include "storage/local.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -23,16 +13,12 @@ namespace {
 
 using schedule::Settings;
 
-bool is_scheduled() { return std::getenv(schedule::schedule_variable) != nullptr; }
-
-/// In `unit`s, of which it must be a whole number.
-std::optional<int64_t> whole_span(const Arguments& arguments, const std::string& option, int64_t unit) {
-  const std::optional<std::string> text = arguments.get(option);
-  if (!text) return std::nullopt;
-  const std::optional<int64_t> micros = *text == "0" ? 0 : parse_span(*text);
-  if (micros && *micros >= 0 && *micros % unit == 0 && *micros / unit <= INT32_MAX) return *micros / unit;
-  throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", option, quote(*text)),
-              "give a span of time such as 30s, 15m, 4h or 1d");
+/// In `unit`s, of which there may be at most INT32_MAX.
+std::optional<int64_t> short_span(const Arguments& arguments, const std::string& option, int64_t unit) {
+  const std::optional<int64_t> span = arguments.span(option, unit);
+  if (!span || *span <= INT32_MAX) return span;
+  throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", option, quote(arguments.text(option))),
+              "give a shorter span of time");
 }
 
 std::string occasion_option(size_t occasion) {
@@ -60,7 +46,7 @@ void read_time_options(const Arguments& arguments, Settings& settings) {
     settings.kind = Settings::Kind::cron;
     settings.cron = arguments.text("--cron");
   }
-  if (const std::optional<int64_t> seconds = whole_span(arguments, "--every", micros_per_second)) {
+  if (const std::optional<int64_t> seconds = short_span(arguments, "--every", micros_per_second)) {
     settings.kind = Settings::Kind::periodic;
     settings.period_seconds = *seconds;
   }
@@ -95,14 +81,13 @@ Parameters schedule_edit_parameters() {
 
 Settings with_schedule_options(Settings settings, const Arguments& arguments) {
   read_time_options(arguments, settings);
-  if (arguments.has("--pause") && arguments.has("--resume"))
-    throw Error(ErrorKind::usage, "--pause and --resume cannot be used together");
+  arguments.refuse_together("--pause", {"--resume"});
   settings.is_paused = arguments.has("--pause") || (settings.is_paused && !arguments.has("--resume"));
   if (const std::optional<uint64_t> retries = arguments.count("--retries"))
     settings.retries = static_cast<int64_t>(std::min<uint64_t>(*retries, INT32_MAX));
-  settings.retry_millis = whole_span(arguments, "--retry-wait", 1000).value_or(settings.retry_millis);
+  settings.retry_millis = short_span(arguments, "--retry-wait", 1000).value_or(settings.retry_millis);
   settings.timeout_seconds =
-      whole_span(arguments, "--timeout", micros_per_second).value_or(settings.timeout_seconds);
+      short_span(arguments, "--timeout", micros_per_second).value_or(settings.timeout_seconds);
   for (size_t i = 0; i < schedule::occasions.size(); ++i) {
     if (arguments.has(occasion_option(i)))
       settings.notified[i] = read_recipients(arguments.all(occasion_option(i)));
@@ -117,10 +102,9 @@ Parameters next_time_parameters() {
 
 void print_schedules(const Arguments& arguments, Context& context,
                      const std::function<bool(const StoredSchedule&)>& shows) {
-  const size_t count = arguments.takes("--next") ? arguments.count("--next", 1).value_or(1) : 1;
-  const std::optional<std::string> after =
-      arguments.takes("--after") ? arguments.get("--after") : std::nullopt;
-  const int64_t instant = after ? read_instant(*after, "--after") : now_micros();
+  const Arguments shown = arguments.taking(next_time_parameters());
+  const size_t count = shown.count("--next", 1).value_or(1);
+  const int64_t instant = shown.instant("--after").value_or(now_micros());
   std::vector<Json> lines;
   for (const schedule::Schedule& one : schedule::fetch_schedules(context.state)) {
     if (!shows(one.stored)) continue;
@@ -142,42 +126,6 @@ void print_schedules(const Arguments& arguments, Context& context,
 void note_if_no_scheduler(const Context& context) {
   if (!schedule::has_scheduler(context.state))
     print_note("schedules take effect while `inlet scheduler` runs, which it does not now");
-}
-
-std::string job_identity(const Arguments& arguments) {
-  if (names_control_table(arguments)) {
-    const control_table::Place place = read_place(arguments);
-    return Json(std::vector{redact(arguments.text("--control")), to_lower(place.main_table),
-                            to_lower(arguments.text("--pipeline")),
-                            to_lower(arguments.get("--trigger").value_or("Manual"))})
-        .dump();
-  }
-  const std::string path = arguments.text("JOB");
-  return path == "-" || access(path.c_str(), F_OK) != 0 ? "" : canonical_path(copyjob::definition_file(path));
-}
-
-void tell_scheduler(const Error& error) {
-  if (!is_scheduled()) return;
-  const std::string line =
-      Json::object({{"status", "failed"}, {"error", inlet::to_json(error)}}).dump() + '\n';
-  // Not `print`, which throws.
-  std::fputs(line.c_str(), stdout);
-  std::fflush(stdout);
-}
-
-JobTurn::JobTurn(const Arguments& arguments, Context& context) {
-  // A state file that does not exist yet has no scheduler.
-  if (arguments.has("--dry-run") || access(context.state.path().c_str(), W_OK) != 0) return;
-  const std::string identity = job_identity(arguments);
-  if (identity.empty()) return;
-  const auto acquire = is_scheduled() ? Lock::try_acquire : Lock::try_share;
-  if (std::optional<Lock> lock = acquire(context.state.lock_file(), schedule::job_lock_name(identity))) {
-    lock_.emplace(std::move(*lock));
-    return;
-  }
-  is_busy_ = true;
-  print_note(is_scheduled() ? "this job is running already"
-                            : "the scheduler is running this job; try again later");
 }
 
 }  // namespace inlet::cmd

@@ -28,19 +28,6 @@ Endpoint as_lake_table(Endpoint endpoint, const Context& context) {
              : endpoint;
 }
 
-Options read_options(const Arguments& arguments, const std::string& name) {
-  Options options;
-  for (const std::string& option : arguments.all(name)) {
-    const size_t equals = option.find('=');
-    if (equals == std::string::npos || equals == 0) {
-      throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", name, quote(option)),
-                  "write it as NAME=VALUE");
-    }
-    options[option.substr(0, equals)] = option.substr(equals + 1);
-  }
-  return options;
-}
-
 Parameters source_parameters() {
   return {{"--query", "SQL", "read this query's rows instead of a table's"},
           {.name = "--option", .value = "K=V", .help = "a reader option, such as sep=';'", .repeats = true}};
@@ -49,9 +36,7 @@ Parameters source_parameters() {
 Endpoint read_source(const Arguments& arguments, const std::string& location) {
   if (location.empty() || arguments.get("--query") == "")
     throw Error(ErrorKind::usage, "the source or its query is empty");
-  return {.location = location,
-          .query = arguments.text("--query"),
-          .options = read_options(arguments, "--option")};
+  return {.location = location, .query = arguments.text("--query"), .options = arguments.pairs("--option")};
 }
 
 Parameters object_parameters() {
@@ -83,6 +68,14 @@ Endpoint find_object(const Arguments& arguments, const Context& context) {
                 fmt::format("choose one with --table: {}", join(names, ", ")));
   }
   return context.connections.resolve(found[0]);
+}
+
+Parameter table_pattern_parameter() {
+  return {.name = "--table",
+          .value = "PATTERN",
+          .help = "a table or glob of the source (default: all)",
+          .repeats = true,
+          .suggest = suggest_source_tables};
 }
 
 }  // namespace inlet::cmd

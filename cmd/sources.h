@@ -6,9 +6,6 @@
 // What the commands that name a source on the command line share.
 namespace inlet::cmd {
 
-/// The values of an option such as --option K=V.
-Options read_options(const Arguments& arguments, const std::string& name);
-
 /// --query and --option.
 Parameters source_parameters();
 Endpoint read_source(const Arguments& arguments, const std::string& location);
@@ -20,5 +17,8 @@ Endpoint as_lake_table(Endpoint endpoint, const Context& context);
 Parameters object_parameters();
 /// That object, resolved for its connector.
 Endpoint find_object(const Arguments& arguments, const Context& context);
+
+/// --table, for the tables of a whole source.
+Parameter table_pattern_parameter();
 
 }  // namespace inlet::cmd

@@ -1,5 +1,3 @@
-#include "base/text.h"
-#include "base/time.h"
 #include "connections/url.h"
 #include "connectors/delta/upkeep.h"
 #include "context.h"
@@ -34,13 +32,8 @@ int optimize(const Arguments& arguments, Context& context) {
 
 int vacuum(const Arguments& arguments, Context& context) {
   delta::VacuumOptions options{.force = arguments.has("--force"), .dry_run = arguments.has("--dry-run")};
-  if (const std::optional<std::string> span = arguments.get("--retain")) {
-    const std::optional<int64_t> micros = parse_span(*span);
-    if (!micros)
-      throw Error(ErrorKind::usage, fmt::format("--retain cannot be {}", quote(*span)),
-                  "give a span, such as 7d or 0s");
+  if (const std::optional<int64_t> micros = arguments.span("--retain"))
     options.retain_millis = *micros / 1000;
-  }
   context.print_list({delta::vacuum(open_table(arguments, context), options, context.cancel)},
                      {"table", "files_removed", "bytes_removed"});
   return exit_done;

@@ -12,6 +12,7 @@
 #include <cwchar>
 #include <numeric>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace inlet::cmd {
@@ -21,9 +22,7 @@ bool colour_is_off = false;
 bool stdout_has_rows = false;
 
 std::string label(std::string_view word, int colour) {
-  const char* no_color = std::getenv("NO_COLOR");
-  const bool plain =
-      colour_is_off || (no_color != nullptr && *no_color != '\0') || !is_terminal(STDERR_FILENO);
+  const bool plain = colour_is_off || filled_variable("NO_COLOR") != nullptr || !is_terminal(STDERR_FILENO);
   return plain ? fmt::format("{}:", word) : fmt::format("\x1b[1;{}m{}:\x1b[0m", colour, word);
 }
 

@@ -6,7 +6,7 @@
 #include "context.h"
 #include "jobs.h"
 #include "running.h"
-#include "scheduling.h"
+#include "scheduled_run.h"
 #include "terminal.h"
 
 namespace inlet::cmd {

@@ -7,6 +7,7 @@
 #include "jobs.h"
 #include "progress.h"
 #include "running.h"
+#include "task_options.h"
 #include "terminal.h"
 
 namespace inlet::cmd {
@@ -55,10 +56,7 @@ int verify_tables(const Arguments& arguments, Context& context) {
   const Shard shard = read_shard(arguments);
   Job job = read_job(arguments, context);
   keep_share(job, shard);
-  for (Task& task : job.tasks) {
-    if (arguments.has("--on-bad-row"))
-      task.policy.quarantine = arguments.text("--on-bad-row") == "quarantine";
-  }
+  apply_task_options(arguments.taking(task_parameters()), job);
   if (job.tasks.empty()) print_note(fmt::format("{} has no tasks", quote(job.name)));
   std::deque<TaskProgress> tasks(job.tasks.size());
   std::vector<Json> lines;

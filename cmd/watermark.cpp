@@ -15,36 +15,23 @@ namespace {
 const std::vector<std::string> shown_members = {"task", "column", "position", "destination"};
 
 Job read_watermark_tasks(const Arguments& arguments, Context& context) {
-  Job job = read_job(arguments, context, Rows::all);
-  std::erase_if(job.tasks, [](const Task& task) { return task.read.method == ReadMethod::full; });
-  if (job.tasks.empty())
-    throw Error(ErrorKind::config, fmt::format("{} has no such incremental task", quote(job.name)));
-  context.connections.require(endpoints_of(job));
-  return job;
+  const auto is_incremental = [](const Task& task) { return task.read.method != ReadMethod::full; };
+  return read_some_tasks(arguments, context, is_incremental, "such incremental task");
 }
 
-/// One task's failure does not stop the others.
-int for_each_task(const Job& job, Context& context, const std::function<Json(WatermarkEditor&)>& action) {
+int edit_positions(const Job& job, Context& context, const std::function<Json(WatermarkEditor&)>& action) {
   std::vector<Json> lines;
-  int code = exit_done;
-  for (const Task& task : job.tasks) {
-    context.cancel.check();
-    try {
-      WatermarkEditor editor(task, context.state, context.connections, context.cancel);
-      lines.push_back(action(editor));
-      if (task.row) lines.back().set("id", *task.row);
-      if (const std::optional<int64_t> commit = editor.commit_for_copy()) {
-        const std::string warning =
-            write_back(job, task, lines.back()["position"].optional_string(), *commit);
-        if (!warning.empty()) print_warning(warning, label_of(task));
-      }
-      if (const Json* gap = lines.back().find("gap"))
-        print_warning("there is a gap: " + gap->text(), label_of(task));
-    } catch (const Error& error) {
-      print_error(error, label_of(task));
-      code = exit_failed;
+  const int code = for_each_task(job, context, [&](const Task& task) {
+    WatermarkEditor editor(task, context.state, context.connections, context.cancel);
+    lines.push_back(action(editor));
+    if (task.row) lines.back().set("id", *task.row);
+    if (const std::optional<int64_t> commit = editor.commit_for_copy()) {
+      const std::string warning = write_back(job, task, lines.back()["position"].optional_string(), *commit);
+      if (!warning.empty()) print_warning(warning, label_of(task));
     }
-  }
+    if (const Json* gap = lines.back().find("gap"))
+      print_warning("there is a gap: " + gap->text(), label_of(task));
+  });
   std::vector<std::string> members = shown_members;
   for (const char* member : {"lag_seconds", "lag_bytes", "retained_bytes"}) {
     if (std::ranges::any_of(lines, [&](const Json& line) { return !line[member].is_null(); }))
@@ -56,8 +43,8 @@ int for_each_task(const Job& job, Context& context, const std::function<Json(Wat
 
 int show(const Arguments& arguments, Context& context) {
   if (arguments.has("JOB") || has_control_options(arguments)) {
-    return for_each_task(read_watermark_tasks(arguments, context), context,
-                         [](WatermarkEditor& editor) { return editor.show(); });
+    return edit_positions(read_watermark_tasks(arguments, context), context,
+                          [](WatermarkEditor& editor) { return editor.show(); });
   }
   if (arguments.has("--table"))
     throw Error(ErrorKind::usage, "--table chooses among the tasks of a JOB", "name the job too");
@@ -79,7 +66,7 @@ int set(const Arguments& given, Context& context) {
     throw Error(ErrorKind::usage, fmt::format("{} has several watermarks", quote(job.name)),
                 "choose with --table NAME");
   }
-  return for_each_task(job, context, [&](WatermarkEditor& editor) {
+  return edit_positions(job, context, [&](WatermarkEditor& editor) {
     return editor.set(arguments.text("VALUE"), arguments.has("--allow-duplicates"));
   });
 }
@@ -101,8 +88,8 @@ int reset(const Arguments& arguments, Context& context) {
   const bool allow_duplicates = arguments.has("--allow-duplicates");
   const bool releases = arguments.has("--release");
   if (releases) release_job(job, allow_duplicates, context);
-  return for_each_task(job, context,
-                       [&](WatermarkEditor& editor) { return editor.reset(allow_duplicates, releases); });
+  return edit_positions(job, context,
+                        [&](WatermarkEditor& editor) { return editor.reset(allow_duplicates, releases); });
 }
 
 }  // namespace
