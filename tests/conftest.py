@@ -87,7 +87,7 @@ def mariadb_server():
 
 @pytest.fixture(scope="session")
 def mysql_server():
-    yield from _serve_mysql(mysql_servers.find_mysql() or unavailable("MySQL (scripts/setup-conda mysql)"))
+    yield from _serve_mysql(mysql_servers.find_mysql() or unavailable("MySQL (scripts/setup-tool mysql)"))
 
 
 @pytest.fixture
@@ -135,12 +135,12 @@ def _serve_emulator(kind, setup, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def minio_server(tmp_path_factory):
-    yield from _serve_emulator(Minio, "scripts/setup-conda minio", tmp_path_factory)
+    yield from _serve_emulator(Minio, "scripts/setup-tool minio", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def azurite_server(tmp_path_factory):
-    yield from _serve_emulator(Azurite, "scripts/setup-azurite", tmp_path_factory)
+    yield from _serve_emulator(Azurite, "scripts/setup-tool azurite", tmp_path_factory)
 
 
 def _fresh_bucket(request, inlet, variable, server):

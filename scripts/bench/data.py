@@ -60,7 +60,7 @@ class Data:
     def bucket(self) -> Bucket:
         """On a MinIO server in memory-backed storage, which is started when it is first needed."""
         if not Minio.program.exists():
-            raise SystemExit("error: MinIO is not installed; run scripts/setup-conda minio")
+            raise SystemExit("error: MinIO is not installed; run scripts/setup-tool minio")
         folder = self._cleanup.enter_context(
             tempfile.TemporaryDirectory(prefix="inlet-minio-", dir="/dev/shm")
         )

@@ -26,10 +26,9 @@ def environment(name: str) -> Path | None:
     """The folder of an environment, installed now if need be; None if it cannot be."""
     if name in os.environ.get(_ISOLATED, "").split():
         return None
-    if name == _SPARK:
-        return Path(sys.prefix) if subprocess.run([SCRIPTS / "setup-spark"]).returncode == 0 else None
+    is_tool = name in (_SPARK, "debezium")
     setup: list[str | Path] = (
-        [SCRIPTS / "setup-debezium"] if name == "debezium" else [SCRIPTS / "venv", f"bench-{name}"]
+        [SCRIPTS / "setup-tool", name] if is_tool else [SCRIPTS / "venv", f"bench-{name}"]
     )
     done = subprocess.run(setup, stdout=subprocess.PIPE, text=True)
     return Path(done.stdout.strip()) if done.returncode == 0 else None

@@ -1,4 +1,4 @@
-<!-- Debezium's embedded engine, a peer in the benchmark, which scripts/setup-debezium fetches. -->
+<!-- Debezium's embedded engine, a peer in the benchmark, which scripts/setup-tool debezium fetches. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>inlet</groupId>

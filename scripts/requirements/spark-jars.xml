@@ -1,4 +1,4 @@
-<!-- Delta's jars for Spark, which scripts/setup-spark fetches. Keep the versions in step with spark.txt. -->
+<!-- Delta's jars for Spark, which scripts/setup-tool spark fetches. Keep the versions in step with spark.txt. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>inlet</groupId>

@@ -23,7 +23,7 @@ def find_mariadb() -> Path | None:
 
 
 def find_mysql() -> Path | None:
-    """The server that scripts/setup-conda mysql installs."""
+    """The server that scripts/setup-tool mysql installs."""
     program = INSTALLED / "mysql/bin/mysqld"
     return program if program.exists() else None
 

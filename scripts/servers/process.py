@@ -11,7 +11,7 @@ from typing import Self
 
 from servers.loopback import free_port
 
-# Where scripts/setup-conda, scripts/setup-azurite and scripts/venv install.
+# Where scripts/setup-tool and scripts/venv install.
 INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inlet"
 
 Command = Sequence[str | Path]

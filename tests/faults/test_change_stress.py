@@ -99,7 +99,7 @@ KINDS = {
     "mariadb": mysql_kind(mysql_servers.find_mariadb, "MariaDB (scripts/setup mariadb)"),
     "mysql": mysql_kind(
         mysql_servers.find_mysql,
-        "MySQL (scripts/setup-conda mysql)",
+        "MySQL (scripts/setup-tool mysql)",
         "--gtid-mode=ON",
         "--enforce-gtid-consistency",
     ),

@@ -31,7 +31,7 @@ SETTINGS = {
 def find_home() -> Path:
     package = find_spec("pyspark")
     if package is None or not (DELTA_JARS / "pom.xml").exists():
-        unavailable("Spark with Delta (scripts/setup-spark)")
+        unavailable("Spark with Delta (scripts/setup-tool spark)")
     require_program("java")
     return Path(package.origin).parent
 

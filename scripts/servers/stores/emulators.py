@@ -25,7 +25,7 @@ class Emulator(ServerProcess):
 
 
 class Minio(Emulator):
-    """The server that `scripts/setup-conda minio` installs."""
+    """The server that `scripts/setup-tool minio` installs."""
 
     program = INSTALLED / "minio/bin/minio"
     KEY_ID = "inlet-test"
@@ -46,7 +46,7 @@ class Minio(Emulator):
 
 
 class Azurite(Emulator):
-    """The emulator that scripts/setup-azurite installs. It serves queues at `queue_endpoint`."""
+    """The emulator that scripts/setup-tool azurite installs. It serves queues at `queue_endpoint`."""
 
     program = INSTALLED / "azurite/node_modules/azurite/dist/src/azurite.js"
     ACCOUNT = "inlettest"
