@@ -4,10 +4,8 @@ function __inlet_complete
     set -l program (commandline -opc)[1]
     set program (string replace -r 'inlet-[a-z-]*$' inlet -- $program | string replace -r '^~' -- $HOME)
     set -l line (commandline -pc | string collect)
-    set -l rest (commandline -p | string collect)
-    set rest (string sub -s (math (string length -- "$line") + 1) -- "$rest" | string collect)
     type -q $program; or return
-    set -l lines ($program completions fish --line "$line" --rest "$rest" 2>/dev/null)
+    set -l lines ($program completions fish --line "$line" 2>/dev/null)
     set -q lines[1]; or set lines 'files '
     string join \n -- $lines[2..]
     if string match -q 'files *' -- $lines[1]

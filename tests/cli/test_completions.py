@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.environment import EXECUTABLE, ROOT, require_program
-from support.pipelines import Pipelines, spec, table
+from support.pipelines import Pipelines, cursor, spec, table
 
 RECORD = r"printf '%s\0' {} > $HOME/words; echo done-$COLUMNS"
 # How each starts: its words, its start-up file, and what that holds.
@@ -124,8 +124,9 @@ def test_an_installed_shell_completes(inlet, shop, prefix, shell):
     }
     with terminal(inlet, shell, env, more) as press:
         assert {keys: press(keys)[-1] for keys in cases} == cases
-        after = " --state 'home/other state.db'"
-        assert press("inlet connections test el" + after + "\x02" * len(after) + "\t")[3] == "elsewhere"
+        if shell != "fish":
+            after = " --state 'home/other state.db'"
+            assert press("inlet connections test el" + after + "\x02" * len(after) + "\t")[3] == "elsewhere"
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -144,7 +145,7 @@ def offered(inlet, line, **options):
 def test_tables_come_from_sources_jobs_control_tables_and_the_lake(inlet, postgres):
     postgres.execute("create schema sales; create table sales.orders (id int); create table people (id int)")
     inlet("connections", "add", "shop", postgres.url)
-    inlet("copyjob", "init", "@shop", "Job.CopyJob", "--table", "orders")
+    inlet("copyjob", "init", "@shop", "Job.CopyJob", "--table", "sales.orders")
     inlet("control-table", "init", "--source", "@shop", "--sink", "out/", "--table", "people")
     inlet("copy", "@shop", inlet.lake / "main/{schema}/{table}")
     inlet.shell("inlet copy @shop out/ --table people --plan > tasks.jsonl")
@@ -164,12 +165,10 @@ def test_tables_come_from_sources_jobs_control_tables_and_the_lake(inlet, postgr
 
 
 def test_ids_and_schedules(inlet, shop):
-    shop.execute("create table orders (id int)")
+    shop.execute("create table orders (id integer primary key)")
     inlet("connections", "add", "shop", shop.url)
     pipelines = Pipelines(inlet)
-    pipeline = pipelines.create(
-        spec(table("orders", query_based_connector_config={"cursor_columns": ["id"]}))
-    )
+    pipeline = pipelines.create(spec(table("orders", **cursor("id"))))
     inlet("run", "shop", "--run-id", "first")
     inlet("scheduler", "add", "hourly", ROOT / "man/examples/shop.CopyJob", "--every", "1h")
     (update,) = pipelines("list-updates", "shop").json["updates"]

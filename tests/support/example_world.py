@@ -21,7 +21,7 @@ from support.sources import SqliteFile
 from support.web import WebServer
 
 # No other program is on the examples' PATH.
-PROGRAMS = "cat cp date gzip head jq ls mkdir mv psql rm sqlite3 tail tar wc".split()  # noqa: SIM905
+PROGRAMS = "cat cp date gzip head jq ls mkdir mkfifo mv psql rm sqlite3 tail tar wc".split()  # noqa: SIM905
 
 # A command that goes on until it is stopped is stopped after its first line.
 PREAMBLE = r"""
