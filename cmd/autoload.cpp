@@ -26,7 +26,7 @@ Trigger read_trigger(const Arguments& arguments) {
 }
 
 int autoload(const Arguments& arguments, Context& context) {
-  Task task{{arguments.text("SOURCE")}, {arguments.text("DEST")}};
+  Task task{Endpoint{arguments.text("SOURCE")}, {arguments.text("DEST")}};
   if (task.source.location.empty() || task.destination.location.empty())
     throw Error(ErrorKind::usage, "the source or the destination is empty");
   if (is_database(task.source.location))

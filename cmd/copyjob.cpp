@@ -99,7 +99,7 @@ copyjob::Item examine(const std::string& path, bool connects, Context& context) 
     return item;
   } catch (const Error& error) {
     context.cancel.check();
-    return {"", {}, {{Severity::error, {path}, error.message()}}};
+    return {"", {}, {{Severity::error, Place{path}, error.message()}}};
   }
 }
 
@@ -136,7 +136,7 @@ void write_item(const std::string& folder, const std::string& content) {
 }
 
 int init_copy_job(const Arguments& arguments, Context& context) {
-  const copyjob::InitRequest request{{arguments.text("SOURCE")},
+  const copyjob::InitRequest request{Endpoint{arguments.text("SOURCE")},
                                      arguments.all("--table"),
                                      arguments.get("--lakehouse").value_or("lakehouse"),
                                      arguments.text("--watermark"),

@@ -93,7 +93,7 @@ JobSource read_job_source(const JobRequest& request, StateFile& state, const Can
   if (name != "-" && pipeline::is_bundle_folder(name)) return read_bundle_source(request, "", state, cancel);
   if (std::optional<StoredPipeline> stored = find_stored_job(name, state)) {
     refuse_bundle_options(request);
-    return {{stored->name, {}}, {pipeline::open_pipeline(state, *stored, true)}};
+    return {Job{stored->name, {}}, {pipeline::open_pipeline(state, *stored, true)}};
   }
   if (name != "-") refuse_data(name);
   const copyjob::DefinitionFile file = copyjob::read_definition(name, cancel);
@@ -102,7 +102,7 @@ JobSource read_job_source(const JobRequest& request, StateFile& state, const Can
     return read_bundle_source(request, file.text, state, cancel);
   refuse_bundle_options(request);
   if (!document) return {parse_job(file, name == "-" ? "stdin" : name)};
-  return {{file.path, {}},
+  return {Job{file.path, {}},
           {pipeline::open_pipeline(state, {"", file.path, pipeline::spec_in(*document)}, false)}};
 }
 

@@ -182,8 +182,8 @@ void FileBacklog::top_up(size_t count) {
       const size_t path = at + sizeof head;
       const size_t version = path + head.path_size;
       waiting.push_back(
-          {{bytes.substr(path, head.path_size), head.size, head.modified_micros, false,
-            bytes.substr(version, head.version_size)},
+          {FileInfo{bytes.substr(path, head.path_size), head.size, head.modified_micros, false,
+                    bytes.substr(version, head.version_size)},
            head.earlier != 0 ? std::optional(static_cast<FileFate>(head.earlier)) : std::nullopt});
       at = version + head.version_size;
     }

@@ -50,11 +50,9 @@ std::map<std::string, PipelineTables::Note> PipelineTables::fetch_notes(StateFil
                                                                         const std::string& id) {
   std::map<std::string, Note> notes;
   for (const auto& [key, json] : fetch_pipeline_tables(state, id)) {
-    notes.emplace(key, Note{task_from_json(json["task"]),
-                            json["place"].text(),
-                            json["loaded_as"].text(),
+    notes.emplace(key, Note{task_from_json(json["task"]), json["place"].text(), json["loaded_as"].text(),
                             json["has_left"].as_bool(),
-                            {json["name"].text(), json["object"].text(), json["server"].text()},
+                            SourceIdentity{json["name"].text(), json["object"].text(), json["server"].text()},
                             json["is_missing"].bool_or(false)});
   }
   return notes;

@@ -226,7 +226,7 @@ Task parse_task(const Json& json) {
             parse_part(json, "refusal", scalar),
             parse_part(json, "invalid", [](const Json& part) { return part.bool_or(false); }),
             parse_part(json, "id", optional_int),
-            {parse_part(json, "include", names), parse_part(json, "exclude", names)},
+            ColumnChoice{parse_part(json, "include", names), parse_part(json, "exclude", names)},
             parse_part(json, "refresh", parse_refresh)};
   take_write_options(task);
   refuse_contradictions(task);

@@ -67,6 +67,12 @@ def test_what_only_looks_like_one_is_loaded(inlet, command):
         assert inlet(*command.split(), "--mode", "append").json["status"] in ("loaded", "unchanged")
 
 
+def test_a_faulty_spec_with_a_long_path_is_an_error(inlet, tmp_path):
+    """A short path lies within its string, and so would survive being freed twice."""
+    (tmp_path / "a.yml").write_text("ingestion_definition: {}")
+    assert "cannot run" in inlet("plan", tmp_path / "a.yml", status=1).stderr
+
+
 def test_a_connection_without_its_mark(inlet, shop):
     inlet("connections", "add", "shop", shop.url)
     assert "write @shop" in inlet("copy", "shop", "out/", status=1).stderr

@@ -58,7 +58,7 @@ Description describe_table(Connection& connection, const TableStatus& table, con
   const Result& listed = results.at(1);
   Description description = {.from = table.sql()};
   for (size_t row = 0; row < listed.rows.size(); ++row) {
-    description.columns.push_back({.sql = quote_name(listed.text(row, "Field"))});
+    description.columns.push_back({.sent = ResultColumn{}, .sql = quote_name(listed.text(row, "Field"))});
   }
   add_columns(description, connection.describe(description.select(description.list()), cancel));
   for (size_t i = 0; i < description.schema.size(); ++i) {
@@ -90,9 +90,8 @@ std::optional<TableStatus> fetch_status(Connection& connection, const TableName&
     if (!is_same_name(connection, found.text(row, 0), database) ||
         !is_same_name(connection, found.text(row, 1), name.table))
       continue;
-    return TableStatus{{found.text(row, 0), found.text(row, 1), found.integer(row, 2) != 0},
-                       found.text(row, 3),
-                       static_cast<uint64_t>(found.integer(row, 4)),
+    return TableStatus{TableName{found.text(row, 0), found.text(row, 1), found.integer(row, 2) != 0},
+                       found.text(row, 3), static_cast<uint64_t>(found.integer(row, 4)),
                        static_cast<uint64_t>(found.integer(row, 5))};
   }
   return std::nullopt;

@@ -181,7 +181,7 @@ sql::TableColumn StandardDialect::column_of(const Described& column) const {
   Described lowered = column;
   lowered.type_name = to_lower(column.type_name);
   const Reading reading = standard_reading(lowered, Wire::chars);
-  sql::TableColumn result{{column.name, reading.type}, spell(column)};
+  sql::TableColumn result{Field{column.name, reading.type}, spell(column)};
   sql::ColumnLimits& limits = result.limits;
   if (reading.type.id == TypeId::date) {
     limits = {.lowest = date_min, .highest = date_max};

@@ -92,7 +92,8 @@ sql::TableColumn column_of(const std::string& name, const Declaration& declarati
   constexpr Int128 first_day = -2'440'588;
   constexpr Int128 last_day = 2'145'042'905;
   const Type element = element_type(declaration);
-  sql::TableColumn column{{name, declaration.is_array ? Type::list(element) : element}, declaration.text()};
+  sql::TableColumn column{Field{name, declaration.is_array ? Type::list(element) : element},
+                          declaration.text()};
   column.field.declared = std::string(declared_prefix) + column.type;
   sql::ColumnLimits& limits = column.limits;
   if (element.id == TypeId::string) {

@@ -24,7 +24,8 @@ TableColumn typed_column(sql::SinkSession& session, const std::string& name, con
   // A domain stands for its base type.
   if (rows.at(0)[4] != "0") return typed_column(session, name, rows[0][4], rows[0][5]);
   const Type text = TypeId::string;
-  TableColumn column{{name, rows[0][1] == "1" ? Type::list(text) : text}, rows[0][0], {.refuses_nul = true}};
+  TableColumn column{
+      Field{name, rows[0][1] == "1" ? Type::list(text) : text}, rows[0][0], {.refuses_nul = true}};
   if (rows[0][2] != "1") return column;
   std::set<std::string, std::less<>> labels;
   for (const sql::Row& row : rows) labels.insert(row[3]);

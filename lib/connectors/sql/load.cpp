@@ -220,7 +220,8 @@ class Load : public Transaction {
   }
 
   void create_staging_table(const std::vector<size_t>& index) {
-    NewTable table{{seen_.name.schema, unique_name()}, merger_ ? merger_->columns() : layout_.loaded};
+    NewTable table{TableName{seen_.name.schema, unique_name()},
+                   merger_ ? merger_->columns() : layout_.loaded};
     for (TableColumn& column : table.columns) column.field.nullable = true;
     for (const size_t column : index) table.index.push_back(table.columns[column].field.name);
     table.index_name = unique_name();

@@ -121,7 +121,7 @@ std::optional<sql::TableDescription> describe_table(sql::SinkSession& session, c
       {name.table});
   if (found.empty()) return std::nullopt;
   if (found[0][2] != "1") throw sql::not_a_table(name);
-  sql::TableDescription table{{"", found[0][0]}, {}, incarnation_of(found[0][1])};
+  sql::TableDescription table{TableName{"", found[0][0]}, {}, incarnation_of(found[0][1])};
   // The only column of a primary key, if it is an INTEGER, numbers the rows itself.
   const std::vector<sql::Row> rows = session.query(
       "SELECT name, type, \"notnull\", hidden > 0, dflt_value NOT NULL"

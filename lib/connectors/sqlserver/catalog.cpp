@@ -29,7 +29,8 @@ std::optional<Object> fetch_object(Connection& connection, const TableName& name
       cancel);
   if (rows.empty()) return std::nullopt;
   const TextRow& row = rows[0];
-  return Object{{row[0], row[1], row[2].starts_with('V')}, integer_of(row[3]), row[3] + ' ' + row[4]};
+  return Object{TableName{row[0], row[1], row[2].starts_with('V')}, integer_of(row[3]),
+                row[3] + ' ' + row[4]};
 }
 
 Object require_object(Connection& connection, const TableName& name, const CancelToken& cancel) {

@@ -165,8 +165,7 @@ ColumnType type_to_create(const Field& field, bool is_key) {
 }
 
 sql::TableColumn table_column(std::string name, const ColumnType& type, int code_page) {
-  return {{.name = std::move(name), .type = type.type(), .length = type.length},
-          type.declared(),
+  return {Field{.name = std::move(name), .type = type.type(), .length = type.length}, type.declared(),
           limits_of(type, code_page)};
 }
 

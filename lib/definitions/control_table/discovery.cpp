@@ -148,11 +148,9 @@ class FileFinder {
                                         {"fileName", is_file ? Json(base_name(path)) : Json()},
                                         {"format", format}});
     const std::string whole = join_path(without_settings(location_), path);
-    found_.push_back(
-        {{replace_all(parent_of(path), "/", "_"), is_file ? stem_of(path) : std::string(base_name(whole))},
-         settings,
-         {whole},
-         !is_file && format != "delta"});
+    found_.push_back({TableName{replace_all(parent_of(path), "/", "_"),
+                                is_file ? stem_of(path) : std::string(base_name(whole))},
+                      settings, Endpoint{whole}, !is_file && format != "delta"});
   }
 
   const NamedEnd& source_;

@@ -171,10 +171,9 @@ void read_destination(const Node& destination, const JobSettings& job, Activity&
 Activity read_activity(const Node& node, const JobSettings& job) {
   node["id"].text();
   const Node properties = node["properties"].required();
-  Activity activity{{.source = job.source.root, .destination = job.destination.root, .policy = job.policy},
-                    node.place(),
-                    job.source.connection,
-                    job.destination.connection};
+  Activity activity{
+      Task{.source = job.source.root, .destination = job.destination.root, .policy = job.policy},
+      node.place(), job.source.connection, job.destination.connection};
   properties["enableStaging"].boolean();
   read_columns(properties, job, activity);
   read_source(properties["source"].required(), job, activity);

@@ -41,7 +41,7 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 std::optional<Part> read_part(const std::string& path) {
   std::optional<std::string> bytes = open_storage(path)->read_if_exists("");
   if (!bytes) return std::nullopt;
-  return Part{{path}, as_utf8(std::move(*bytes), path)};
+  return Part{Place{path}, as_utf8(std::move(*bytes), path)};
 }
 
 /// The names of the items beside this one, by logical id.
@@ -83,7 +83,7 @@ Parts read_envelope(const Node& root, ItemIdentity& identity) {
     } else if (*slot) {
       node["path"].error(fmt::format("the part {} is given twice", quote(path)));
     } else if (bytes) {
-      *slot = Part{{root.place().file, path}, as_utf8(std::move(*bytes), path)};
+      *slot = Part{Place{root.place().file, path}, as_utf8(std::move(*bytes), path)};
     }
   }
   if (!has_content && definition["parts"].exists())

@@ -126,7 +126,7 @@ class ObjectReader {
       configuration.error("files are loaded once each, so they take no cursor or hard deletes");
     if (settings.scd != Scd::append_only && settings.primary_keys.empty())
       configuration.error("files have no key of their own, so 'primary_keys' is needed");
-    add(node, {kind, {}, read_destination(node, kind), settings, read_autoload(node)});
+    add(node, {kind, TablePath{}, read_destination(node, kind), settings, read_autoload(node)});
   }
 
   void add(const Node& node, Object object) {

@@ -23,9 +23,12 @@ std::optional<Standing> standing_of(const DestinationState& destination) {
   if (!destination.position || destination.position->state["step"].is_null()) return std::nullopt;
   const Json& state = destination.position->state;
   const Json& note = latest_note(destination);
-  return Standing{
-      state["step"].as_string(), state["server"].as_string(),     {note["after"].as_string(), note["layout"]},
-      state["clock"].int_or(0),  note["detached"].bool_or(false), state["origin"].string_or()};
+  return Standing{state["step"].as_string(),
+                  state["server"].as_string(),
+                  TableMark{note["after"].as_string(), note["layout"]},
+                  state["clock"].int_or(0),
+                  note["detached"].bool_or(false),
+                  state["origin"].string_or()};
 }
 
 Position to_position(const Standing& standing, const Membership& membership, const std::string& task) {

@@ -108,10 +108,9 @@ Object Bucket::object_of(const std::string& key, const ServiceResponse& response
                          std::string_view size) const {
   const std::string kind = response.header("x-ms-resource-type");
   const bool is_folder = kind == "directory" || response.header("x-ms-meta-hdi_isfolder") == "true";
-  return {{key, is_folder ? 0 : parse_size(size, location_of(key)), response.modified_micros().value_or(0),
-           is_folder, version_of(response.header("etag"))},
-          response.header(dialect_.mark_header),
-          !kind.empty()};
+  return {FileInfo{key, is_folder ? 0 : parse_size(size, location_of(key)),
+                   response.modified_micros().value_or(0), is_folder, version_of(response.header("etag"))},
+          response.header(dialect_.mark_header), !kind.empty()};
 }
 
 std::optional<Object> Bucket::head(const std::string& key) {

@@ -22,7 +22,7 @@ std::vector<CaptureInstance> fetch_instances(Connection& connection, int64_t tab
            cancel)) {
     const std::string name = row[0] + "_CT";
     if (instances.empty() || instances.back().change_table.table != name)
-      instances.push_back({{"cdc", name}, parse_lsn(row[1])});
+      instances.push_back({TableName{"cdc", name}, parse_lsn(row[1])});
     instances.back().columns.push_back(integer_of(row[2]));
   }
   std::erase_if(instances, [&](const CaptureInstance& instance) {

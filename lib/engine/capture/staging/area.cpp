@@ -42,7 +42,7 @@ Track track_from_json(const Json& json) {
                   .needed = {json["only"].as_strings(), json["except"].as_strings()}};
   for (const auto& [name, value] : json["options"].members()) source.options[name] = value.as_string();
   return {json["seat"].as_string(),
-          {source, json["key"].as_strings(), json["appends"].as_bool()},
+          CapturedTable{source, json["key"].as_strings(), json["appends"].as_bool()},
           {json["position"].as_string(), json["layout"]}};
 }
 
@@ -118,11 +118,9 @@ Heads StagingArea::fetch_heads() const {
   const Json json = fetch_note(heads_file);
   Heads heads;
   for (const auto& [id, head] : json.members()) {
-    heads.emplace(id, Head{{head["position"].as_string(), head["layout"]},
-                           head["quiet_since"].as_string(),
-                           head["first_piece"].as_int(),
-                           head["end_piece"].as_int(),
-                           error_from_json(head["error"])});
+    heads.emplace(
+        id, Head{TableMark{head["position"].as_string(), head["layout"]}, head["quiet_since"].as_string(),
+                 head["first_piece"].as_int(), head["end_piece"].as_int(), error_from_json(head["error"])});
   }
   return heads;
 }
