@@ -57,3 +57,17 @@ def test_links_lead_to_files():
     for page in [ROOT / "lib/README.md", *PAGES.values()]:
         for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+@pytest.mark.parametrize(
+    ("file", "pin", "named"),
+    [
+        ("requirements/test.txt", r"deltalake==(\d+\.\d+)", "delta-rs {}"),
+        ("requirements/spark.txt", r"pyspark==(\d+\.\d+)", "Spark {}"),
+        ("requirements/spark.txt", r"delta_spark==(\d+\.\d+)", "Delta {}"),
+        ("requirements/azurite/package.json", r'"azurite": "(\d+\.\d+)', "Azurite {}"),
+    ],
+)
+def test_the_table_of_connectors_names_the_pinned_versions(file, pin, named):
+    version = re.search(pin, (ROOT / "scripts" / file).read_text())[1]
+    assert named.format(version) in PAGES["inlet-connectors.7.md"].read_text()
