@@ -72,7 +72,8 @@ def write_binary_files(folder):
     pyarrow.orc.write_table(pyarrow.table({"id": [1]}), folder / "1.orc")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, RUN)])
+# test_moving runs the pages inlet-from-*.
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, RUN) and "-from-" not in page])
 def test_examples_run(inlet, request, page):
     write_binary_files(inlet.folder)
     result = run_examples(inlet, request, page, GIVEN.get(page, ""))
