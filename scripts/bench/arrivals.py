@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from statistics import quantiles
 
 import duckdb
 
@@ -96,7 +95,7 @@ def delay_within(limit_ms: int) -> Target:
         result = results[workload].get("inlet")
         if result is None or len(result.samples) < 2:
             raise NotMeasured
-        delay = quantiles((sample.seconds for sample in result.samples), n=100, method="inclusive")[-1] * 1000
+        delay = result.slow_seconds * 1000
         return Verdict(f"{delay:.0f} ms", delay < limit_ms)
 
     return Target(f"under {limit_ms} ms at the 99th percentile", judge)

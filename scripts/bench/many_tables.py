@@ -156,7 +156,7 @@ def _sling(job: Job) -> list[Command]:
 
 
 INLET = replace(tools.INLET, commands=_inlet)
-PSQL = Tool("psql", "psql, a query for each table", None, _psql)
+PSQL = Tool("psql", "psql", None, _psql)
 PEERS = [
     replace(tools.ADBC, commands=_script("adbc", "arrow")),
     replace(tools.CONNECTORX, commands=_script("connectorx", "arrow")),

@@ -10,7 +10,7 @@ from bench.workloads import Workload
 
 
 def render(workloads: list[Workload], results: Results, data: Data, scale: float) -> str:
-    parts = [_describe_machine(data, scale)]
+    parts = [_describe_machine(data, scale), _summary(workloads, results)]
     verdicts = [
         [workload.name, target.title, *_judge(target, results, workload.name)]
         for workload in workloads
@@ -37,6 +37,55 @@ def _describe_machine(data: Data, scale: float) -> str:
     )
 
 
+def _summary(workloads: list[Workload], results: Results) -> str:
+    """The manual's table, from which chart.py draws the rows in bold."""
+    rows = []
+    for workload in workloads:
+        ran = _fastest_first(results[workload.name])
+        ours = next((result for result in ran if result.tool.name == "inlet"), None)
+        if ours is None:
+            continue
+        baselines = [result for result in ran if result is not ours and not result.tool.environment]
+        peers = [result for result in ran if result.tool.environment]
+        rows.append(
+            [
+                f"**{workload.title}**" if workload.is_charted else workload.title,
+                _time(ours.seconds) + (f", {_time(ours.slow_seconds)}" if workload.follows else ""),
+                _mib(ours),
+                _size_beside_duckdb(ours, results[workload.name].get("duckdb")),
+                ", ".join(_beside(ours, baseline) for baseline in baselines),
+                ", ".join(_beside(ours, peer) for peer in peers),
+            ]
+        )
+    return _table(["Work", "Time", "MiB", "Size", "Baseline", "Peers"], rows, is_aligned=False)
+
+
+def _fastest_first(results: dict[str, Result]) -> list[Result]:
+    ran = (result for result in results.values() if not result.failure)
+    return sorted(ran, key=lambda result: result.seconds)
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.1 else f"{seconds:.{1 if seconds >= 10 else 2}f} s"
+
+
+def _mib(result: Result) -> str:
+    return f"{result.peak_bytes / MIB:.0f}" if result.peak_bytes else ""
+
+
+def _size_beside_duckdb(ours: Result, duckdb: Result | None) -> str:
+    if duckdb is None or not duckdb.output_bytes or not ours.output_bytes:
+        return ""
+    return f"{ours.output_bytes / duckdb.output_bytes:.2f}"
+
+
+def _beside(ours: Result, other: Result) -> str:
+    ratio = other.seconds / ours.seconds
+    name = re.sub(r" [0-9].*", "", other.tool.title)
+    memory = f" ({_mib(other)})" if other.tool.environment and other.peak_bytes else ""
+    return f"{name} {ratio:.{0 if ratio >= 10 else 2}f}{memory}"
+
+
 def _judge(target: Target, results: Results, workload: str) -> list[str]:
     ours = results[workload].get("inlet")
     if ours and (ours.failure or not ours.same_rows):
@@ -49,9 +98,7 @@ def _judge(target: Target, results: Results, workload: str) -> list[str]:
 
 
 def _describe_runs(results: dict[str, Result]) -> list[str]:
-    ran = sorted(
-        (result for result in results.values() if not result.failure), key=lambda result: result.seconds
-    )
+    ran = _fastest_first(results)
     ours = next((result for result in ran if result.tool.name == "inlet"), None)
     header = ["Tool", "Median", "Range", "Runs", "Ratio", "Peak MiB", "Output", "Rows"]
     failures = [
@@ -74,13 +121,13 @@ def _row(result: Result, ours: Result | None) -> list[str]:
         f"{low}-{high}" if len(times) > 1 else "",
         str(len(times)),
         f"{result.seconds / ours.seconds:.2f}" if ours else "",
-        f"{result.peak_bytes / MIB:.0f}" if result.peak_bytes else "",
+        _mib(result),
         f"{result.output_bytes / MIB:.1f} MiB {result.tool.writes}" if result.output_bytes else "",
         {True: "same", False: "**differ**", None: ""}[result.same_rows],
     ]
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
+def _table(header: list[str], rows: list[list[str]], is_aligned: bool = True) -> str:
+    widths = [max(map(len, column)) if is_aligned else 0 for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * max(width, 3) for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

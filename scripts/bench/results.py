@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import median, quantiles
 
 from bench.measure import Sample
 from bench.tools import Tool
@@ -24,6 +24,11 @@ class Result:
     @property
     def seconds(self) -> float:
         return median(sample.seconds for sample in self.samples)
+
+    @property
+    def slow_seconds(self) -> float:
+        """The 99th percentile."""
+        return quantiles((sample.seconds for sample in self.samples), n=100, method="inclusive")[-1]
 
     @property
     def peak_bytes(self) -> int | None:

@@ -107,5 +107,5 @@ INLET = Tool(
     "Delta",
     lambda job: [[EXECUTABLE, "copy", job.source, job.output, "--table", _table_name(job.scale)]],
 )
-DRAIN = Tool("drain", "db-lib, fetching and discarding", None, lambda job: _drain(job, ""))
-DRAIN_HALVES = Tool("drain-halves", "two of those, each with half of the keys", None, _drain_halves)
+DRAIN = Tool("drain", "db-lib", None, lambda job: _drain(job, ""))
+DRAIN_HALVES = Tool("drain-halves", "two db-libs", None, _drain_halves)

@@ -217,9 +217,9 @@ def _split_by_key(job: Job) -> Command:
 _DELTA_RS = f"delta-rs {pinned_version('arrow', 'deltalake')}"
 
 INLET = Tool("inlet", "inlet", "Delta", _inlet)
-DRAIN = Tool("drain", "draining the COPY", None, _drain)
-DRAIN_MARIADB = Tool("drain", "draining the SELECT", None, _drain_mariadb)
-PSQL = Tool("psql", "psql, one query", None, _one_query)
+DRAIN = Tool("drain", "the drain", None, _drain)
+DRAIN_MARIADB = Tool("drain", "the drain", None, _drain_mariadb)
+PSQL = Tool("psql", "psql", None, _one_query)
 DUCKDB = _duckdb("duckdb")
 DUCKDB_POSTGRES = _duckdb("duckdb-postgres")
 DUCKDB_MYSQL = _duckdb("duckdb-mysql")

@@ -51,6 +51,23 @@ class Workload:
     merges: bool = False  # into a copy of the table that bench.upserts makes
     captures: bool = False  # with the tools of bench.changes
 
+    @property
+    def is_charted(self) -> bool:
+        return self.name in _CHARTED
+
+
+_CHARTED = {
+    *("postgres-lineitem", "postgres-wide", "mariadb-lineitem", "csv-lineitem", "csv-wide", "json-events"),
+    *(
+        "small-files-json",
+        "store-csv",
+        "store-small-files",
+        "many-tables",
+        "upsert-scattered",
+        "capture-backlog",
+    ),
+}
+
 
 _POSTGRES_PEERS = [
     tools.DUCKDB_POSTGRES,
@@ -67,10 +84,10 @@ _SIZE = size_within(1.1)
 
 
 def _postgres(table: Table) -> Workload:
-    speed = [time_within(1.35, DRAIN), faster_than("faster than every peer", _POSTGRES_PEERS)]
+    speed = [time_within(1.15, DRAIN), faster_than("faster than every peer", _POSTGRES_PEERS)]
     return Workload(
         name=f"postgres-{table.name}",
-        title=f"PostgreSQL to Delta, {table.name}",
+        title=f"PostgreSQL, {table.name}",
         table=table,
         source=Data.cached_table,
         tools=[INLET, DRAIN, *_POSTGRES_PEERS],
@@ -81,18 +98,16 @@ def _postgres(table: Table) -> Workload:
 def _csv(table: Table) -> Workload:
     return Workload(
         name=f"csv-{table.name}",
-        title=f"CSV to Delta, {table.name}, types inferred",
+        title=f"CSV, {table.name}",
         table=table,
         source=Data.cached_csv,
         tools=[INLET, *_CSV_PEERS],
-        targets=[faster_than("twice as fast as Polars and DuckDB", _CSV_PEERS, 2), _MEMORY, _SIZE],
+        targets=[faster_than("3 times as fast as Polars and DuckDB", _CSV_PEERS, 3), _MEMORY, _SIZE],
     )
 
 
 def _on_disk(base: Workload) -> Workload:
-    return replace(
-        base, name=f"{base.name}-disk", title=f"{base.title}, on disk, synced", targets=[], on_disk=True
-    )
+    return replace(base, name=f"{base.name}-disk", title=f"{base.title}, to disk", targets=[], on_disk=True)
 
 
 def _zstd(base: Workload) -> Workload:
@@ -123,7 +138,7 @@ def _verify(base: Workload) -> Workload:
     return replace(
         base,
         name=f"verify-{base.name}",
-        title=f"Verifying {base.title}",
+        title=f"verifying {base.title}",
         tools=[verifying.INLET, verifying.LOAD],
         targets=[time_within(1.5, verifying.LOAD), memory_within(300)],
     )
@@ -135,7 +150,7 @@ def _upsert(
     peers = [tools.DELTA_RS_MERGE]
     return Workload(
         name=f"upsert-{name}",
-        title=f"Upsert of 10,000 rows into lineitem, {title}",
+        title=f"upsert of 10,000 rows, {title}",
         table=LINEITEM,
         source=source,
         tools=[tools.inlet_upsert(*options), *peers],
@@ -150,7 +165,7 @@ def _upsert(
 _MARIADB_PEERS = [tools.DUCKDB_MYSQL, tools.POLARS, tools.CONNECTORX, tools.DLT, tools.INGESTR, tools.SLING]
 _MARIADB = Workload(
     name="mariadb-lineitem",
-    title="MariaDB to Delta, lineitem",
+    title="MariaDB, lineitem",
     table=LINEITEM,
     source=Data.cached_mariadb_table,
     tools=[INLET, tools.DRAIN_MARIADB, *_MARIADB_PEERS],
@@ -163,7 +178,7 @@ _MARIADB = Workload(
 
 SQLSERVER = Workload(
     name="sqlserver-orders",
-    title="SQL Server to Delta, orders",
+    title="SQL Server, orders",
     table=sqlserver.ORDERS,
     source=sqlserver.cached_table,
     tools=[sqlserver.INLET, sqlserver.DRAIN, sqlserver.DRAIN_HALVES],
@@ -172,7 +187,7 @@ SQLSERVER = Workload(
 
 _NOTHING_NEW = Workload(
     name="nothing-new",
-    title="A watermark run that finds nothing new",
+    title="a watermark run with nothing new",
     table=WIDE,
     source=Data.cached_table,
     tools=[INLET, PSQL],
@@ -184,13 +199,13 @@ _NOTHING_NEW = Workload(
 _JSON = replace(
     _csv(events.EVENTS),
     name="json-events",
-    title="Nested JSON to Delta with autoload, types inferred",
+    title="nested JSON events",
     tools=[events.INLET, *_CSV_PEERS],
 )
 
 _SMALL_FILES = Workload(
     name="small-files-json",
-    title="Small JSON files to Delta with autoload, first load",
+    title="87,610 small JSON files",
     table=small_files.READINGS,
     source=small_files.json_tree,
     tools=[file_loaders.AUTOLOAD, file_loaders.FIND_AND_CAT, *file_loaders.PEERS],
@@ -199,14 +214,14 @@ _SMALL_FILES = Workload(
 _SMALL_CSV_FILES = replace(
     _SMALL_FILES,
     name="small-files-csv",
-    title="Small CSV files to Delta with autoload, first load",
+    title="87,610 small CSV files",
     source=small_files.csv_tree,
 )
 
 _KNOWN_FILES = replace(
     _SMALL_FILES,
     name="known-files",
-    title="A run on small files that finds nothing new",
+    title="87,610 files with nothing new",
     tools=[file_loaders.AUTOLOAD, arrivals.FIND, file_loaders.SPARK],
     targets=[time_within(2, arrivals.FIND)],
     knows_files=True,
@@ -217,7 +232,7 @@ def _a_million_files(base: Workload) -> Workload:
     return replace(
         base,
         name=f"{base.name}-12x",
-        title=f"{base.title}, with twelve times the files",
+        title=base.title.replace("87,610", "1,051,320"),
         tools=[tool for tool in base.tools if tool in (file_loaders.AUTOLOAD, arrivals.FIND)],
         targets=[time_growth_within(15, base.name), memory_within(300)],
         rows_factor=12,
@@ -227,7 +242,7 @@ def _a_million_files(base: Workload) -> Workload:
 _CONTINUOUS = replace(
     _SMALL_FILES,
     name="continuous",
-    title="From a file's close to its rows being read, on disk",
+    title="from a file's close to its rows being read",
     tools=[file_loaders.AUTOLOAD],
     targets=[arrivals.delay_within(500)],
     on_disk=True,
@@ -248,7 +263,7 @@ _POSTGRES_TO_POSTGRES = Workload(
 
 _BACKLOG = Workload(
     name="capture-backlog",
-    title="As many PostgreSQL changes as rows, applied to a Delta table of lineitem",
+    title="a backlog of a million PostgreSQL changes",
     table=LINEITEM,
     source=changes.backlog,
     tools=[changes.INLET, changes.RECVLOGICAL, changes.DEBEZIUM],
@@ -262,7 +277,7 @@ _BACKLOG = Workload(
 )
 _FLOW = Workload(
     name="capture-continuous",
-    title="From a commit to its rows being read, at 5,000 changes a second into lineitem, on disk",
+    title="from a commit to its rows being read",
     table=LINEITEM,
     source=changes.flow,
     tools=[changes.INLET_WITH_VECTORS],
@@ -275,7 +290,7 @@ _FLOW = Workload(
 
 _MANY_TABLES = Workload(
     name="many-tables",
-    title="2,000 PostgreSQL tables to Delta",
+    title="2,000 small PostgreSQL tables",
     table=many_tables.MANY,
     source=many_tables.database,
     tools=[many_tables.INLET, *many_tables.PEERS],
@@ -284,21 +299,21 @@ _MANY_TABLES = Workload(
 _MANY_TABLES_NOTHING_NEW = replace(
     _MANY_TABLES,
     name="many-tables-nothing-new",
-    title="A run on 2,000 tables that finds nothing new",
+    title="2,000 tables with nothing new",
     tools=[many_tables.INLET, many_tables.PSQL],
     targets=[time_within(10, many_tables.PSQL)],
     watermark=many_tables.WATERMARK,
 )
 _MANY_TABLES_TEN_TIMES = replace(
     _ten_times(_MANY_TABLES),
-    title="20,000 PostgreSQL tables to Delta, with 1,024 file descriptors",
+    title="20,000 small PostgreSQL tables",
     tools=[many_tables.INLET],
     targets=[time_growth_within(12, _MANY_TABLES.name), memory_within(300)],
 )
 
 _STORE_CSV = Workload(
     name="store-csv",
-    title="CSV in MinIO to Delta in MinIO, lineitem, types inferred",
+    title="CSV, lineitem, within MinIO",
     table=LINEITEM,
     source=stores.csv_object,
     tools=[stores.INLET, *stores.PEERS],
@@ -306,7 +321,7 @@ _STORE_CSV = Workload(
 )
 _STORE_SMALL_FILES = Workload(
     name="store-small-files",
-    title="10,000 small JSON files in MinIO to Delta in MinIO, with 30 ms added to every request",
+    title="10,000 JSON files within MinIO, 30 ms away",
     table=small_files.READINGS,
     source=stores.distant_files,
     tools=[stores.INLET, *stores.FILE_PEERS],
@@ -340,7 +355,7 @@ WORKLOADS = [
     _upsert("recent", "recent keys", upserts.recent, 2),
     _upsert(
         "vectors",
-        "scattered keys, with deletion vectors for inlet",
+        "scattered keys, deletion vectors",
         upserts.scattered,
         10,
         "--to-option=delta.enableDeletionVectors=true",
