@@ -8,7 +8,7 @@ from pathlib import Path
 
 _PAGE = Path(__file__).resolve().parents[2] / "man/inlet-benchmarks.7.md"
 _TITLE = "How many times as fast inlet is as the fastest peer, on two cores"
-_WIDTH, _LEFT, _LONGEST_BAR, _TOP, _ROW = 780, 290, 330, 44, 24
+_WIDTH, _LEFT, _LONGEST_BAR, _TOP, _ROW = 800, 315, 330, 44, 24
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def draw(bars: list[Bar]) -> str:
             f'<text x="{_LEFT - 8}" y="{top + 13}" text-anchor="end">{escape(bar.work)}</text>',
             f'<rect x="{_LEFT}" y="{top}" width="{length}" height="17" fill="{colour}"/>',
             f'<text x="{_LEFT + max(length, round(unit)) + 6}" y="{top + 13}">'
-            f"{bar.ratio:.1f} &#215; {escape(bar.peer)}</text>",
+            f"{bar.ratio:.2f} &#215; {escape(bar.peer)}</text>",
         ]
     level = _LEFT + round(unit)
     lines += [

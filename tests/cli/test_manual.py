@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bench import chart
 from support.environment import EXECUTABLE, ROOT
 from support.manual import PAGES, assert_parses, blocks, calls_in, read_help
 
@@ -71,3 +72,10 @@ def test_links_lead_to_files():
 def test_the_table_of_connectors_names_the_pinned_versions(file, pin, named):
     version = re.search(pin, (ROOT / "scripts" / file).read_text())[1]
     assert named.format(version) in PAGES["inlet-connectors.7.md"].read_text()
+
+
+def test_the_chart_shows_the_rows_in_bold():
+    page = (ROOT / "man/inlet-benchmarks.7.md").read_text()
+    bars = chart.read_bars(page)
+    assert len(bars) == page.count("\n| **")
+    assert (ROOT / "man/speed.svg").read_text() == chart.draw(bars) + "\n"
