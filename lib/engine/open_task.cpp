@@ -32,7 +32,8 @@ Error reads_destination(const std::string& location) {
 void refuse_table_in_source(const FileSet& files, const std::string& table) {
   std::string folder;
   for (const std::string_view name : split(table, '/')) {
-    if (!files.enters(folder.append(name) += '/')) return;
+    folder.append(name) += '/';
+    if (!files.enters(folder)) return;
   }
   try {
     files.enters(folder + "_delta_log/");
