@@ -309,7 +309,7 @@ def test_row_groups_are_shared_out_and_a_compressed_file_is_not(inlet, tmp_path)
     lines = "".join(f'{{"n": {n}, "noise": "{os.urandom(1000).hex()}"}}\n' for n in range(3000))
     (tmp_path / "big.json.gz").write_bytes(gzip.compress(lines.encode(), 1))
     driver = Driver(inlet, plan(inlet, "copy", tmp_path / "big.json.gz", tmp_path / "packed"))
-    assert driver.finish()["rows_written"] == 3000
+    assert driver.finish()["rows_written"] == 3000 and len(driver.rounds[0]) == 1
 
 
 def test_bad_rows_fail_or_are_set_aside_as_on_one_machine(inlet, landing, out):

@@ -47,7 +47,8 @@ FilePart file_part_of(const Json& json) {
   return part;
 }
 
-std::vector<FilePart> divide_files(const std::vector<FileInfo>& files, size_t count, bool may_slice) {
+std::vector<FilePart> divide_files(const std::vector<FileInfo>& files, size_t count,
+                                   const FileChoice& may_slice) {
   uint64_t total = 0;
   for (const FileInfo& file : files) total += cost_of(file);
   const uint64_t part_cost = std::max(part_cost_min, total / count + 1);
@@ -55,7 +56,7 @@ std::vector<FilePart> divide_files(const std::vector<FileInfo>& files, size_t co
   uint64_t room = 0;
   for (const FileInfo& file : files) {
     const uint64_t slices = (file.size + part_cost / 2) / part_cost;
-    if (slices > 1 && may_slice && compression_of_path(file.path) == Compression::none) {
+    if (slices > 1 && may_slice(file)) {
       for (uint64_t slice = 0; slice < slices; ++slice) parts.push_back({{file}, slice, slices});
       room = 0;
       continue;

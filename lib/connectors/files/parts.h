@@ -24,7 +24,8 @@ Json to_json(const FilePart& part);
 FilePart file_part_of(const Json& json);
 
 /// About `count` parts of like cost, or fewer if the files are small, in the files' order.
-std::vector<FilePart> divide_files(const std::vector<FileInfo>& files, size_t count, bool may_slice);
+std::vector<FilePart> divide_files(const std::vector<FileInfo>& files, size_t count,
+                                   const FileChoice& may_slice);
 
 /// An even spread that has the first file and the last.
 std::vector<FileInfo> sample_files(const std::vector<FileInfo>& files);

@@ -159,9 +159,11 @@ class FileSource : public Source, SharedScan {
 
   Division divide(const ScanRequest& request, Findings& findings) override {
     for (const std::string& warning : warnings_) findings.warn(warning);
-    // All of a file's bad records go to one name.
-    const bool may_slice = schema_.bad_records_path.empty() &&
-                           filter_.compression.value_or(Compression::none) == Compression::none;
+    const auto may_slice = [&](const FileInfo& file) {
+      // All of a file's bad records go to one name.
+      return schema_.bad_records_path.empty() &&
+             filter_.compression.value_or(compression_of_path(location_.path_of(file))) == Compression::none;
+    };
     Division division{.parts = {}, .has_final_columns = led_->looks_at_all};
     if (!table_) return division;
     for (FilePart& part : divide_files(led_->files, request.workers, may_slice)) {
