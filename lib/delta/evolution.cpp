@@ -341,9 +341,9 @@ TableState evolve_for_overwrite(const TableState& table, const Schema& offered,
 }
 
 TableState evolve_for_refill(const TableState& table, const Schema& offered,
-                             const std::vector<std::string>& partition_by) {
+                             const std::vector<std::string>& partition_by, bool widens) {
   check_may_overwrite(table);
-  return evolve_for_append(table, offered, partition_by);
+  return evolve_for_append(table, offered, partition_by, widens);
 }
 
 }  // namespace inlet::delta

@@ -25,6 +25,6 @@ TableState evolve_for_overwrite(const TableState& table, const Schema& offered,
 
 /// For an overwrite that treats the columns as an append does.
 TableState evolve_for_refill(const TableState& table, const Schema& offered,
-                             const std::vector<std::string>& partition_by);
+                             const std::vector<std::string>& partition_by, bool widens);
 
 }  // namespace inlet::delta

@@ -258,7 +258,7 @@ Schema columns_to_store(const Snapshot* snapshot, const LoadRequest& request, co
 
 TableState evolve(const TableState& table, const Schema& columns, const LoadRequest& request) {
   if (request.overwrite && request.keeps_columns)
-    return evolve_for_refill(table, columns, request.partition_by);
+    return evolve_for_refill(table, columns, request.partition_by, request.widens);
   return request.overwrite ? evolve_for_overwrite(table, columns, request.partition_by)
                            : evolve_for_append(table, columns, request.partition_by, request.widens);
 }
