@@ -176,8 +176,6 @@ std::shared_ptr<Signer> google_token_signer(const CloudSettings& settings, std::
       [settings](const CancelToken& cancel) { return fetch_google_token(settings, cancel); }));
 }
 
-bool has_google_hmac_keys(const CloudSettings& settings) { return find_hmac_key(settings).has_value(); }
-
 std::shared_ptr<Signer> google_storage_signer(const CloudSettings& settings) {
   std::optional<AccessKey> key = settings.is_on("anonymous") ? std::nullopt : find_hmac_key(settings);
   return key ? std::make_shared<HmacSigner>(*std::move(key)) : google_token_signer(settings, "storage");

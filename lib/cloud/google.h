@@ -20,10 +20,9 @@ std::string google_endpoint(const CloudSettings& settings, std::string_view serv
 /// emulator and no credentials are named.
 std::shared_ptr<Signer> google_token_signer(const CloudSettings& settings, std::string_view service);
 
-/// Whether the settings have HMAC keys, which only Cloud Storage's XML API takes.
-bool has_google_hmac_keys(const CloudSettings& settings);
-/// For the XML API: those keys, or else tokens. A request with an x-goog- header is signed in Google's own
-/// spelling of Signature Version 4, and any other in AWS's, since the two kinds of header cannot be mixed.
+/// For Cloud Storage's XML API: HMAC keys, which only it takes, or else tokens. A request with an x-goog-
+/// header is signed in Google's own spelling of Signature Version 4, and any other in AWS's, since the two
+/// kinds of header cannot be mixed.
 std::shared_ptr<Signer> google_storage_signer(const CloudSettings& settings);
 
 }  // namespace inlet

@@ -227,12 +227,6 @@ std::string run_command_for(const Place& place) {
                      options_of(place));
 }
 
-std::vector<Cells> Store::fetch_rows() {
-  std::vector<Cells> rows;
-  read_rows([&](Cells row) { rows.push_back(std::move(row)); });
-  return rows;
-}
-
 std::vector<Cells> Store::fetch_connection_rows() {
   return find_connection_rows().value_or(std::vector<Cells>());
 }

@@ -44,8 +44,6 @@ class Store {
   /// In order of `Id`, holding few at a time. Throws, with the command that creates it, if the table does not
   /// exist.
   virtual void read_rows(const std::function<void(Cells)>& take) = 0;
-  /// The same, all at once.
-  std::vector<Cells> fetch_rows();
   /// None if that table does not exist.
   virtual std::optional<std::vector<Cells>> find_connection_rows() = 0;
   /// The same, but empty then.
