@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from deltalake import DeltaTable
 
 from support.capture import Capture
 from support.rows import assert_same_rows
+from support.verify import keys_named
 
 METHODS = ["tracking", "tracking without snapshots", "capture"]
 
@@ -77,6 +79,21 @@ def test_an_idle_table_outlasts_the_retention_and_lost_changes_are_a_gap(changes
     changes.assert_equal("busy")
     changes.refresh("idle")
     changes.assert_equal("idle")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_verify_tells_pending_changes_from_damage(changes, method):
+    changes.follow(method, "a")
+    plan = changes.plan()
+    changes.run(plan)
+    changes.sql("UPDATE a SET v = 'new' WHERE id = 1", "DELETE FROM a WHERE id = 2")
+    changes.sql("INSERT INTO a VALUES (4, 'v4')")
+    assert changes.run(plan, command="verify")["a"]["pending"] == 3
+    DeltaTable(changes.out / "a").delete("id = 3")
+    assert keys_named(changes.run(plan, "--repair", command="verify")["a"]) == {"missing": [3]}
+    assert_same_rows(changes.rows("a"), [{"id": key, "v": f"v{key}"} for key in (1, 2, 3)])
+    changes.run(plan)
+    changes.assert_equal("a")
 
 
 def test_what_tracking_does_not_tell_is_a_gap(changes):

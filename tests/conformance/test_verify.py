@@ -96,6 +96,28 @@ def test_seeded_damage_is_found_and_repaired(inlet, destination, origin, plan, s
     assert_same_rows(typed(destination.read("t")), origin.rows("select * from events"))
 
 
+def test_a_repair_ends_a_historys_wrong_versions(inlet, destination, origin, plan):
+    if "scd2" not in destination.modes:
+        pytest.skip("it keeps no history")
+    origin.execute(f"insert into events select n, n, 'first' from {numbers(1, 5)}")
+    plan(origin.url, "--table", "events", "--watermark", "stamp", "--mode", "scd2")
+    inlet("run", "job")
+    origin.execute("update events set stamp = 6, note = 'second' where id = 1")
+    inlet("run", "job")
+    origin.execute("delete from events where id = 2; update events set note = 'unseen' where id = 3")
+    origin.execute("insert into events values (6, 0, 'late')")
+
+    report = inlet("verify", "job", "--repair", "--discard-history").json
+    assert report["status"] == "repaired"
+    assert keys_named(report) == {"missing": [6], "extra": [2], "different": [3]}
+    rows = destination.read("t")
+    current = typed(row for row in rows if row["__END_AT"] is None)
+    assert_same_rows(current, origin.rows("select * from events"))
+    ended = typed(row for row in rows if row["__END_AT"] is not None)
+    assert_same_rows(ended, [{"id": key, "stamp": key, "note": "first"} for key in (1, 2, 3)])
+    assert inlet("run", "job").json["status"] == "unchanged"
+
+
 def typed(rows):
     return [{"id": int(row["id"]), "stamp": int(row["stamp"]), "note": row["note"]} for row in rows]
 
