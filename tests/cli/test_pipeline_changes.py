@@ -198,6 +198,18 @@ def test_a_history_is_refreshed_by_its_policy(shop):
     assert shop.rows("a", "z", "__END_AT") == [(5, None)] * 2
 
 
+def test_a_new_stream_warns_of_one_whose_founder_has_left(shop, inlet):
+    shop.create("ab")
+    shop.define(a={}, b={})
+    assert shop.run()["a"]["warnings"] == []
+    stream = inlet("watermark", "show", "shop").lines[0]["stream"]
+    shop.define(b={})
+    shop.run()
+    shutil.rmtree(inlet.lake)
+    assert [f"also keeps its log for '{stream}'" in line for line in shop.run()["b"]["warnings"]] == [True]
+    assert shop.run()["b"]["warnings"] == []
+
+
 def test_no_slot_is_left_behind(shop, inlet):
     shop.create("abc")
     shop.define(a={}, b={})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/time.h"
 #include "connectors/connector.h"
 #include "engine/capture/session.h"
@@ -107,7 +108,7 @@ class GroupRun {
   }
 
   void seat(size_t index) {
-    const Member& member = members_[index];
+    Member& member = members_[index];
     const Table& table = *member.table();
     const CaptureSpec& spec = member.task().read.capture;
     std::string& id = stream_of_[index];
@@ -123,11 +124,12 @@ class GroupRun {
   }
 
   /// A stream that one of the tables has founded before, and that no position names any more, would make the
-  /// source keep its log for ever. So it is taken again.
-  std::string choose_stream(const Member& first) const {
+  /// source keep its log for ever. So it is taken again. If its founder has left, only the user can tell it
+  /// from another job's.
+  std::string choose_stream(Member& first) const {
     const CaptureSpec& spec = first.task().read.capture;
     std::string fresh = new_stream_id(spec, first.table()->id);
-    if (!spec.slot.empty() || members_.size() == 1) return fresh;
+    if (!spec.slot.empty()) return fresh;
     try {
       const std::vector<std::string> kept =
           open_change_stream(database_of(first.table()->captured), stream_name(spec, fresh), cancel_)
@@ -136,6 +138,12 @@ class GroupRun {
         if (member.table() == nullptr) continue;
         if (std::string id = new_stream_id(spec, member.table()->id); std::ranges::count(kept, id) > 0)
           return id;
+      }
+      if (!kept.empty()) {
+        first.warn(
+            fmt::format("starting a new stream, while the source also keeps its log for {}; "
+                        "drop the slot of any stream that no table follows",
+                        quote_all(kept)));
       }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the session meets it too, and reports it
     }
