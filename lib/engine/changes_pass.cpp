@@ -39,6 +39,7 @@ class ChangesPass : public Pass {
     return start_.truncates || open_.task.write.mode == WriteMode::overwrite;
   }
   bool marks_deletes() const final { return after_ && open_.task.write.merges(); }
+  bool holds_changes(const Json& /*split*/) const override { return after_.has_value(); }
   bool commits_when_empty() const override { return start_.truncates || start_.adopts; }
 
   /// A source's column that has the name of the history's start does not say when a change was made.

@@ -129,6 +129,7 @@ void Intake::fit(const Schema& target) {
     if (offered && !can_cast(mapped_.fields[*offered].type, field.type)) refuse_new_type(field.name);
   }
   conformer_.emplace(schema_, mapped_, target, key_);
+  if (request_.merge) repeats_ = KeyRepeats::watch(input_, mapped_, *request_.merge, target);
 }
 
 void Intake::transfer(Transaction& transaction, Provenance provenance, Cores& cores, TaskProgress& progress,
@@ -149,7 +150,7 @@ void Intake::transfer(Transaction& transaction, Provenance provenance, Cores& co
     const ScanPlan plan = open_.source->plan(request);
     progress.rows_estimate = plan.rows_estimate == 0 ? 0 : rows_before + plan.rows_estimate;
     run_transfer({*open_.source, plan.splits, scanned, *pass_, *choice_, *conformer_, transaction,
-                  request_.merge.has_value(), progress.rows, std::move(provenance)},
+                  request_.merge.has_value(), progress.rows, std::move(provenance), repeats_.get()},
                  cores, input_.context, moved);
   }
   open_.source->end_scan();
@@ -164,6 +165,7 @@ Commit Intake::finish() {
 void Intake::report(const Schema& target, bool has_rows, bool is_committed) {
   if (has_rows) {
     conformer_->report(findings_);
+    if (repeats_) repeats_->report(findings_);
     const ColumnChoice& copied = open_.task.copied;
     for (const std::string& name : copied.only.empty() ? copied.except : copied.only) {
       if (!find_field(schema_, name))

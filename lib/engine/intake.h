@@ -62,6 +62,7 @@ class Intake {
   LoadRequest request_;
   std::optional<RowChoice> choice_;
   std::optional<Conformer> conformer_;
+  std::unique_ptr<KeyRepeats> repeats_;
   spread::Leader* leader_ = nullptr;
 };
 

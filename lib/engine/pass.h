@@ -42,6 +42,8 @@ class Pass {
   virtual void prepare(ScanRequest& /*request*/, Schema& /*scanned*/) const {}
   /// Whether the last of those is a boolean that marks a row as deleted at the source.
   virtual bool marks_deletes() const { return false; }
+  /// Whether the split has changes to rows, among which a key may well repeat, and not a table's rows.
+  virtual bool holds_changes(const Json& /*split*/) const { return false; }
   /// Adds to a merge what only the way of reading knows.
   virtual void shape_merge(Merge& /*merge*/) const {}
 

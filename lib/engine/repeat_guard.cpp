@@ -1,7 +1,6 @@
 #include "engine/repeat_guard.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,12 +12,6 @@ namespace {
 /// Bounds what joining a large table costs.
 constexpr uint64_t rows_compared_max = 200'000;
 
-std::vector<RowHash> hash_all(const RowHasher& hasher, const Batch& batch) {
-  std::vector<uint32_t> rows(batch.rows());
-  std::iota(rows.begin(), rows.end(), 0);
-  return hasher.hash(batch, rows);
-}
-
 }  // namespace
 
 RepeatGuard::RepeatGuard(const PassInput& input) {
@@ -27,7 +20,7 @@ RepeatGuard::RepeatGuard(const PassInput& input) {
   const RowHasher hasher = *RowHasher::over(table.schema(), columns);
   RowSetBuilder rows;
   table.scan([&](const Batch& batch) {
-    rows.add(hash_all(hasher, batch));
+    rows.add(hasher.hash(batch));
     rows_stored_ += batch.rows();
     return rows_stored_ < rows_compared_max;
   });
@@ -37,7 +30,7 @@ RepeatGuard::RepeatGuard(const PassInput& input) {
 
 void RepeatGuard::see(const Batch& batch) {
   rows_seen_ += batch.rows();
-  for (const RowHash hash : hash_all(*hasher_, batch)) rows_found_ += stored_->take(hash) ? 1 : 0;
+  for (const RowHash hash : hasher_->hash(batch)) rows_found_ += stored_->take(hash) ? 1 : 0;
 }
 
 void RepeatGuard::check(std::string_view remedy) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 
 #include "columns/cast.h"
 #include "columns/serialize.h"
@@ -52,6 +53,12 @@ std::vector<RowHash> RowHasher::hash(const Batch& batch, std::span<const uint32_
     hashes.push_back(hash_bytes(bytes.view()));
   }
   return hashes;
+}
+
+std::vector<RowHash> RowHasher::hash(const Batch& batch) const {
+  std::vector<uint32_t> rows(batch.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  return hash(batch, rows);
 }
 
 RowHash hash_bytes(std::string_view bytes) {

@@ -29,6 +29,8 @@ class RowHasher {
   static std::optional<RowHasher> over(const Schema& schema, const std::vector<HashedColumn>& columns);
 
   std::vector<RowHash> hash(const Batch& batch, std::span<const uint32_t> rows) const;
+  /// Of all its rows.
+  std::vector<RowHash> hash(const Batch& batch) const;
 
  private:
   struct Input {

@@ -110,6 +110,17 @@ std::shared_ptr<const ReadFile> RowSetBuilder::finish() {
   return merged;
 }
 
+uint64_t count_repeats(const ReadFile* file) {
+  if (file == nullptr) return 0;
+  uint64_t repeats = 0;
+  std::optional<RowHash> last;
+  for (Cursor in(*file, 0, file->size() / sizeof(RowHash)); !in.done(); in.advance()) {
+    if (last == in.hash()) ++repeats;
+    last = in.hash();
+  }
+  return repeats;
+}
+
 RowSet::RowSet(const ReadFile* file) {
   if (file == nullptr) return;
   taken_.resize(file->size() / sizeof(RowHash));

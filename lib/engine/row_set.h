@@ -40,6 +40,9 @@ class RowSetBuilder {
   std::vector<uint64_t> run_ends_;
 };
 
+/// How many of a set's rows equal an earlier one. `file` is a builder's, or null.
+uint64_t count_repeats(const ReadFile* file);
+
 /// Thread-safe. It holds under half a byte a row in memory.
 class RowSet {
  public:

@@ -77,6 +77,7 @@ class Workers {
     provenance.file = transfer_.source.file_of(split);
     provenance.origin = transfer_.source.origin_of(split);
     if (transfer_.writing.keeps_order()) writer_of(worker).begin_split(provenance.file);
+    KeyRepeats* repeats = transfer_.pass.holds_changes(split) ? nullptr : transfer_.repeats;
     int64_t sequence = first_sequence_of(result_.splits + index);
     const std::unique_ptr<BatchReader> reader = transfer_.source.open(split, worker.context);
     for (; reader->read(worker.read); worker.read.clear(), worker.conformed.clear()) {
@@ -91,6 +92,7 @@ class Workers {
       provenance.reader = worker.read.rows() == rows_read ? reader.get() : nullptr;
       transfer_.conformer.apply(worker.read, worker.conformed, worker.context.findings, provenance);
       if (worker.conformed.rows() > 0) writer_of(worker).screen(worker.conformed);
+      if (repeats != nullptr) repeats->see(worker.conformed);
       if (worker.conformed.rows() > 0) write(worker);
     }
   }

@@ -5,6 +5,7 @@
 
 #include "engine/conformer.h"
 #include "engine/cores.h"
+#include "engine/key_repeats.h"
 #include "engine/mapping.h"
 #include "engine/pass.h"
 #include "engine/row_choice.h"
@@ -27,6 +28,7 @@ struct Transfer {
   std::atomic<uint64_t>& rows_seen;
   /// Without the file and its origin.
   Provenance provenance;
+  KeyRepeats* repeats = nullptr;
 };
 
 /// What has gone into one transaction.

@@ -198,6 +198,22 @@ def test_a_history_is_refreshed_by_its_policy(shop):
     assert shop.rows("a", "z", "__END_AT") == [(5, None)] * 2
 
 
+@pytest.mark.parametrize("scd_type", ["SCD_TYPE_1", "SCD_TYPE_2"])
+def test_rows_that_share_a_chosen_key_are_counted(shop, scd_type):
+    shop.create("ab")
+    shop.sql("alter table a replica identity full", "alter table b replica identity full")
+    shop.sql("insert into a values (3, 'a', 3), (4, 'a', 4)")
+    chosen = {"primary_keys": ["v"], "scd_type": scd_type}
+    shop.define(a=chosen, b=chosen)
+    counted = ["dropped 2 rows that had the same 'v' as another; choose a key that is unique"]
+    reports = shop.run()
+    assert (reports["a"]["warnings"], reports["b"]["warnings"]) == (counted, [])
+    assert shop.rows("a", "v") == [("a",), ("b",)]
+    shop.sql("update b set w = 5", "update b set w = 6")
+    assert shop.run()["b"]["warnings"] == []
+    assert shop.run("--discard-history", command="refresh")["a"]["warnings"] == counted
+
+
 def test_a_new_stream_warns_of_one_whose_founder_has_left(shop, inlet):
     shop.create("ab")
     shop.define(a={}, b={})

@@ -60,6 +60,15 @@ def test_a_keyed_row_changed_without_a_new_stamp_is_not_repeated(load, database)
     assert load()["status"] == "unchanged"
 
 
+def test_merged_rows_that_tie_on_key_and_stamp_are_counted(load, database, tmp_path):
+    database.execute("create table t (id int, u int)")
+    database.execute("insert into t values (1, 1), (1, 2), (2, 2), (2, 2), (2, 2), (3, 2)")
+    assert load("--key", "id")["warnings"] == [
+        "dropped 2 rows that had the same 'id', 'u' as another; choose a key that is unique"
+    ]
+    assert ids(tmp_path) == [1, 2, 3]
+
+
 def test_watermark_null_cursor(load, database, tmp_path):
     database.execute(
         "create table t (id int, u timestamp); insert into t values (1, null), (2, '2024-05-01 08:00')"

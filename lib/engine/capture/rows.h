@@ -49,6 +49,7 @@ class CapturePass : public Pass {
   explicit CapturePass(const Task& task) : task_(task) {}
 
   bool marks_deletes() const final { return task_.write.merges(); }
+  bool holds_changes(const Json& /*split*/) const override { return true; }
   void prepare(ScanRequest& request, Schema& scanned) const override;
   void shape_merge(Merge& merge) const override;
 

@@ -118,6 +118,7 @@ class SnapshotPass : public CapturePass {
       : CapturePass(order.task), order_(order), table_(table), source_(source), overwrites_(overwrites) {}
 
   bool overwrites() const override { return overwrites_; }
+  bool holds_changes(const Json& split) const override { return split.find("rows") == nullptr; }
   bool commits_when_empty() const override { return true; }
 
   Position finish() override {

@@ -20,7 +20,10 @@ TEST_CASE("a row set that spills behaves as a multiset") {
       builder.add(std::vector<RowHash>{{value % 3, value}});
       expected.insert(value);
     }
-    RowSet set(builder.finish().get());
+    const auto file = builder.finish();
+    RC_ASSERT(count_repeats(file.get()) ==
+              expected.size() - std::set(expected.begin(), expected.end()).size());
+    RowSet set(file.get());
     for (const uint64_t value : *hashes)
       RC_ASSERT(set.take({value % 3, value}) == !expected.extract(value).empty());
   };
