@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/ids.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/sql/pool.h"
@@ -11,6 +10,7 @@
 #include "engine/conformer.h"
 #include "engine/joint_refresh.h"
 #include "engine/key_sync.h"
+#include "engine/position_edit.h"
 #include "engine/refresher.h"
 #include "engine/repeat.h"
 #include "engine/retries.h"
@@ -269,8 +269,7 @@ class Load {
   /// False if the load has to be done again. That is safe after an unknown outcome too: were the first commit
   /// still to land, only one of the two could.
   bool commit_once(Transaction& transaction, Commit& commit, const LoadContext& context) {
-    const Json commit_id = random_uuid();
-    commit.position->state.set("commit", commit_id);
+    const Json commit_id = name_commit(*commit.position);
     const CommitOutcome outcome = transaction.commit(commit, context);
     const bool has_landed =
         outcome == CommitOutcome::unknown ? find_commit(commit_id) : outcome == CommitOutcome::committed;
@@ -288,9 +287,7 @@ class Load {
 
   bool find_commit(const Json& commit_id) {
     try {
-      open_.sink->recover();
-      const std::optional<Position> found = open_.sink->inspect(open_.key).position;
-      return found && found->state["commit"] == commit_id;
+      return has_commit(*open_.sink, open_.key, commit_id);
     } catch (const Error& error) {
       environment_.run->leave_load_open(open_.id);
       throw Error(error.kind(), "cannot tell whether the load was committed: " + error.message(),

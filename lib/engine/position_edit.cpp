@@ -1,12 +1,24 @@
 #include "engine/position_edit.h"
 
 #include "base/error.h"
+#include "base/ids.h"
 
 namespace inlet {
 
 const Json& note_of(const std::optional<Position>& position, std::string_view name) {
   static const Json none;
   return position ? position->state[name] : none;
+}
+
+Json name_commit(Position& position) {
+  Json id = random_uuid();
+  position.state.set("commit", id);
+  return id;
+}
+
+bool has_commit(Sink& sink, const std::string& task_key, const Json& commit_id) {
+  sink.recover();
+  return note_of(sink.inspect(task_key).position, "commit") == commit_id;
 }
 
 bool edit_position(Sink& sink, const std::string& task_key, const LoadContext& context,

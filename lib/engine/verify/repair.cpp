@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "engine/conformer.h"
+#include "engine/position_edit.h"
 #include "engine/refresh.h"
 #include "engine/scan.h"
 #include "engine/transfer.h"
@@ -305,13 +306,10 @@ class Repair {
   bool commit(Transaction& transaction) {
     place_.context.cancel.check();
     Commit commit{std::move(receipts_), comparison_.position()};
-    const Json id = random_uuid();
-    commit.position->state.set("commit", id);
+    const Json id = name_commit(*commit.position);
     const CommitOutcome outcome = transaction.commit(commit, place_.context);
     if (outcome != CommitOutcome::unknown) return outcome == CommitOutcome::committed;
-    place_.open.sink->recover();
-    const std::optional<Position> now = place_.open.sink->inspect(place_.open.key).position;
-    return now && now->state["commit"] == id;
+    return has_commit(*place_.open.sink, place_.open.key, id);
   }
 
   Comparison& comparison_;
