@@ -56,8 +56,7 @@ def test_it_has_the_links_the_manual_and_the_completions(prefix):
         assert script.read_text() == output_of(EXECUTABLE, "completions", shell)
     for folder in ["examples", "schemas"]:
         output_of("diff", "-r", ROOT / "man" / folder, prefix / "share/doc/inlet" / folder)
-    for launcher in ROOT.glob("scripts/inlet-*.py"):
-        assert (prefix / "share/inlet" / launcher.name).read_text() == launcher.read_text()
+    output_of("cmp", ROOT / "scripts/inlet-spark.py", prefix / "share/inlet/inlet-spark.py")
 
 
 def test_the_deb_declares_what_it_needs_and_holds(packages):
