@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
@@ -127,7 +128,8 @@ def test_a_pipelines_column_that_has_grown_takes_its_new_type(inlet, postgres, t
     postgres.execute("alter table items alter n type bigint; update items set n = 5000000000 where id = 1")
     stored = inlet.lake / "main/bronze/items"
     if copies:
-        write_deltalake(stored, DeltaTable(stored).to_pyarrow_table(filters=[("id", "=", 2)]), mode="append")
+        columns = pa.schema(DeltaTable(stored).schema().to_arrow())
+        write_deltalake(stored, pa.Table.from_pylist([{"id": 2, "stamp": 2, "n": 2}], columns), mode="append")
     assert faults(repair(inlet, "job.json")) == (0, copies, 1)
     assert_same_rows(inlet("cat", stored).lines, postgres.rows("select * from items"))
 
