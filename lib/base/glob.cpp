@@ -31,15 +31,17 @@ bool in_class(std::string_view members, std::string_view character) {
   return negated;
 }
 
-/// The alternatives of the group that `pattern` starts with, which is removed; none if it never closes.
+/// The alternatives of the group that `pattern` starts with, which is removed. None if it never closes, or
+/// nests so deep that matching it could exhaust the stack.
 std::vector<std::string_view> take_alternatives(std::string_view& pattern) {
+  constexpr int depth_max = 100;
   std::vector<std::string_view> alternatives;
   size_t start = 1;
   int depth = 0;
   for (size_t i = 0; i < pattern.size(); ++i) {
     const char c = pattern[i];
     if (c == '\\') ++i;
-    if (c == '{') ++depth;
+    if (c == '{' && ++depth > depth_max) break;
     if (depth == 1 && (c == ',' || c == '}')) {
       alternatives.push_back(pattern.substr(start, i - start));
       start = i + 1;

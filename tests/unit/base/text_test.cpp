@@ -25,6 +25,12 @@ TEST_CASE("encodings") {
 
 TEST_CASE("the digest of a text never changes") { CHECK(digest("") == "99aa06d3014798d86001c324468d497f"); }
 
+TEST_CASE("braces that nest too deep for the stack are only braces") {
+  const auto nested = [](size_t depth) { return std::string(depth, '{') + 'a' + std::string(depth, '}'); };
+  CHECK(glob_match(nested(100), "a"));
+  CHECK(glob_match(nested(101), "{a}"));
+}
+
 TEST_CASE("globs") {
   CHECK(glob_match("*.csv", "a.csv"));
   CHECK_FALSE(glob_match("*.csv", "d/a.csv"));
