@@ -1,12 +1,16 @@
 #pragma once
 
-#include "columns/column.h"
+#include <string_view>
+
+#include "columns/batch.h"
 
 // Columns as bytes, for scratch files and staged changes. Another form needs a new version of the latter.
 namespace inlet {
 
 void pack(const Column& column, Buffer& out);
-/// Fills an empty column of the same type, and moves `in` past what it took.
-void unpack(const char*& in, Column& column);
+
+/// Fills empty columns of the same types. Bytes that are not such columns are a data error.
+void unpack(std::string_view bytes, Column& column);
+void unpack(std::string_view bytes, Batch& batch);
 
 }  // namespace inlet

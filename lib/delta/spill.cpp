@@ -88,8 +88,7 @@ void GroupSpill::read(uint32_t group, const std::function<void(Batch&)>& visit) 
     bytes.resize(chunk.size);
     file_.read(chunk.offset, chunk.size, bytes.data());
     piece.clear();
-    const char* in = bytes.data();
-    for (Column& column : piece.columns) unpack(in, column);
+    unpack(bytes.view(), piece);
     visit(piece);
   }
 }

@@ -66,7 +66,7 @@ Buffer pack_bad_row(const BadRow& row) {
   return bytes;
 }
 
-BadRow unpack_bad_row(const char* bytes) {
+BadRow unpack_bad_row(std::string_view bytes) {
   Column parts(TypeId::binary);
   unpack(bytes, parts);
   const auto part = [&](size_t index) { return std::string(parts.bytes(index)); };
@@ -146,8 +146,7 @@ Batch Spool::read(const Segment& segment, const Chunk& chunk) const {
   file_.read(chunk.offset, chunk.size, bytes.extend(chunk.size));
   const Schema& shape = shapes_[chunk.shape];
   Batch batch(with_spool_fields(shape));
-  const char* in = bytes.data();
-  for (Column& column : batch.columns) unpack(in, column);
+  unpack(bytes.view(), batch);
   if (batch.rows() > chunk.rows) batch.truncate(chunk.rows);
   if (are_alike(shape, segment.columns)) return batch;
   return with_columns(std::move(batch), shape, segment.columns);
@@ -158,7 +157,7 @@ void Spool::replay_findings(Findings& findings) const {
   for (const Chunk& chunk : bad_rows_) {
     Buffer bytes;
     file_.read(chunk.offset, chunk.size, bytes.extend(chunk.size));
-    findings.reject(unpack_bad_row(bytes.data()));
+    findings.reject(unpack_bad_row(bytes.view()));
   }
 }
 

@@ -39,7 +39,7 @@ struct Segment {
 };
 
 Buffer pack_bad_row(const BadRow& row);
-BadRow unpack_bad_row(const char* bytes);
+BadRow unpack_bad_row(std::string_view bytes);
 
 /// The file that the spools of one read share, so that their memory is bounded however many they are.
 ScratchFile make_spool_file();

@@ -386,8 +386,7 @@ class UnchangedValues::Filler : public BatchReader {
       bytes_.resize(place.size);
       file_.read(place.offset, place.size, bytes_.data());
       Column value(batch.columns[i].type());
-      const char* in = bytes_.data();
-      unpack(in, value);
+      unpack(bytes_.view(), value);
       batch.columns[i].append_range(value, 0, 1);
       added += place.size;
     }

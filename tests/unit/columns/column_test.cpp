@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "columns/pack.h"
 #include "support.h"
 
 using namespace inlet;
@@ -17,6 +18,26 @@ TEST_CASE("nested rows are copied whole") {
   to.append_rows(from, std::vector<uint32_t>{2, 1});
   to.append_range(from, 0, 1);
   CHECK(json_of(to) == R"([{"a":[],"m":{"1":2.5}},null,{"a":["x",null],"m":null}])");
+}
+
+TEST_CASE("packed columns come back whole, or are refused") {
+  const Column from = column_of(nested, R"([{"a":["x",null]}, null, {"a":[],"m":{"1":2.5}}])");
+  Buffer packed;
+  pack(from, packed);
+  const auto unpacked = [](std::string_view bytes) {
+    Column column(nested);
+    unpack(bytes, column);
+    return json_of(column);
+  };
+  CHECK(unpacked(packed.view()) == json_of(from));
+  for (size_t size = 0; size < packed.size(); ++size)
+    CHECK_THROWS_AS(unpacked(packed.view().substr(0, size)), Error);
+  // The counts of rows, bytes and NULLs, and the row that is NULL.
+  for (const size_t at : {0, 8, 16, 24}) {
+    std::string wrong(packed.view());
+    wrong[at] = 4;
+    CHECK_THROWS_AS(unpacked(wrong), Error);
+  }
 }
 
 TEST_CASE("truncating forgets NULLs and unfinished values") {

@@ -99,7 +99,7 @@ class Piece {
       } else if (event == "layout") {
         follower.set_layout(note["layout"]);
       } else if (event == "bad_row") {
-        follower.findings().reject(unpack_bad_row(payload.data()));
+        follower.findings().reject(unpack_bad_row(payload.view()));
       } else if (event == "truncate" && note["position"].text() > after) {
         follower.truncate(note["position"].text(), note["time"].as_int());
       }
@@ -114,8 +114,7 @@ class Piece {
   /// A table may stand inside a piece, if it has read on from the source since its mark was last noted.
   static Batch unpack_changes(const Buffer& payload, const Schema& columns, const LogPosition& after) {
     Batch changes(columns);
-    const char* in = payload.data();
-    for (Column& column : changes.columns) unpack(in, column);
+    unpack(payload.view(), changes);
     const Column& positions = changes.columns[columns.size() - change_field::count + change_field::position];
     if (positions.bytes(0) > after) return changes;
     std::vector<uint32_t> later;
