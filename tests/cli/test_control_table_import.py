@@ -233,6 +233,8 @@ def test_faulty_rows_need_force(control):
         ("INSERT etl.Jobs (SourceObjectSettings) SELECT s FROM staging", "found 'staging'"),
         ("INSERT etl.Jobs (SourceObjectSettings, TaskId) VALUES ('{}')", "1 value for 2 columns"),
         (from_json('[{"TaskId": 1,\n}]'), "the text for OPENJSON"),
+        (f"DECLARE @a text = '{'a' * 9000}' SET @a = REPLACE(@a, 'a', @a)", "a text of more than 64 MiB"),
+        (insert(row("b")) + "DELETE Jobs" + " WHERE EXISTS (SELECT 1 FROM Jobs" * 4 + "))))", "subqueries"),
         ("INSERT orders (id) VALUES (1)", "no statement on a control table"),
         (json_lines([row("b")]) + '{"TaskId": }', "line 2"),
         (json_lines([row("b"), {"id": 1, "total": 2}]), "line 2 has none of a control table's columns"),

@@ -60,6 +60,21 @@ Json modified(Json document, std::span<const Step> steps, const Json& value, std
   return document;
 }
 
+/// A few statements can double a text without end.
+constexpr uint64_t made_bytes_max = uint64_t{64} << 20;
+
+void limit_length(uint64_t bytes) {
+  if (bytes > made_bytes_max)
+    throw Error(ErrorKind::data, fmt::format("it makes a text of more than {} MiB", made_bytes_max >> 20));
+}
+
+std::string replaced(const std::string& text, const std::string& from, const std::string& to) {
+  if (from.empty()) return text;
+  const size_t kept = replace_all(text, from, "").size();
+  limit_length(kept + (text.size() - kept) / from.size() * to.size());
+  return replace_all(text, from, to);
+}
+
 bool is_nested(const Json& value) { return value.is_object() || value.is_array(); }
 
 /// None if either is NULL. Text compares as under SQL Server's usual collation, without case.
@@ -134,8 +149,7 @@ std::optional<Json> call(const std::string& name, const std::vector<Json>& argum
   for (const Json& argument : arguments) texts.push_back(text_of_value(argument));
   if (name == "concat") return Json(join(texts, ""));
   std::optional<std::string> text;
-  if (name == "replace" && texts.size() == 3)
-    text = texts[1].empty() ? texts[0] : replace_all(texts[0], texts[1], texts[2]);
+  if (name == "replace" && texts.size() == 3) text = replaced(texts[0], texts[1], texts[2]);
   if (name == "lower" && texts.size() == 1) text = to_lower(texts[0]);
   if (name == "upper" && texts.size() == 1) text = to_upper(texts[0]);
   if (int64_t code = 0; is_any("char nchar chr") && texts.size() == 1 && parse_integer(texts[0], code) &&
@@ -226,6 +240,7 @@ Json Evaluator::take_sum() {
       value = {};
     } else if (sign == "||" || (sign == "+" && !value.is_number() && !other.is_number())) {
       value = text_of_value(value) + text_of_value(other);
+      if (value.text().size() > made_bytes_max) throw tokens_.unexpected("a shorter text before this");
     } else if (parse_integer(value.text(), a) && parse_integer(other.text(), b) &&
                !(sign == "+" ? __builtin_add_overflow(a, b, &a) : __builtin_sub_overflow(a, b, &a))) {
       value = a;
@@ -300,7 +315,10 @@ Json Evaluator::take_call(const std::string& function) {
     return is_bit && parse_boolean(arguments[0].text(), flag) ? Json(flag) : arguments[0];
   }
   try {
-    if (std::optional<Json> value = call(function, arguments)) return std::move(*value);
+    if (std::optional<Json> value = call(function, arguments)) {
+      limit_length(value->text().size());
+      return std::move(*value);
+    }
   } catch (const Error& error) {
     tokens_.at = start;
     throw error.within(tokens_.where());
@@ -310,6 +328,9 @@ Json Evaluator::take_call(const std::string& function) {
 }
 
 Json Evaluator::take_exists() {
+  // Each level runs the next once for every row.
+  constexpr size_t levels_max = 4;
+  if (scopes_.size() >= levels_max) throw tokens_.unexpected("fewer subqueries inside each other");
   tokens_.expect("SELECT");
   while (!tokens_.take("FROM")) tokens_.skip();
   const std::string table = tokens_.take_qualified().back();
