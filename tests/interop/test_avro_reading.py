@@ -340,6 +340,9 @@ def test_limits(cat):
         with_block(array("null"), 1, long_bytes(2**60, 0)), status=1
     )
     assert "more values than its size allows" in cat(with_block("null", 2**60, b""), status=1)
+    nulls = array(record(**{f"n{i}": "null" for i in range(1000)}))
+    assert len(cat(with_block(nulls, 1, long_bytes(2, 0)))[0]["value"]) == 2
+    assert "more values than its size allows" in cat(with_block(nulls, 1, long_bytes(10**6, 0)), status=1)
     assert "column 'value'" in cat(with_block("string", 1, long_bytes(1) + b"\xe9"), status=1)
 
     doubling = record("r0", a="null")

@@ -199,10 +199,15 @@ uint64_t Decoder::next_items() {
 
 void Decoder::read_entries(const Step& step, Column& out) {
   while (uint64_t items = next_items()) {
-    for (; items > 0; --items) {
+    const auto read_item = [&] {
       if (step.action == Action::map) out.children()[0].append_bytes(read_bytes());
       read(step.children[0], out.children().back());
-    }
+    };
+    const size_t before = in_.rest().size();
+    read_item();
+    // An item of no bytes still takes memory in each of its columns.
+    if (in_.rest().size() == before) spend(items * (count_columns(out.type().children) - 1));
+    while (--items > 0) read_item();
   }
   out.end_list();
 }
