@@ -1,7 +1,6 @@
 #include "delta/deletion_vector.h"
 
 #include <roaring/roaring.h>
-#include <zlib.h>
 
 #include <algorithm>
 
@@ -9,8 +8,10 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "delta/bitmap_check.h"
 #include "delta/paths.h"
 #include "delta/z85.h"
+#include "formats/typed/bytes.h"
 
 namespace inlet::delta {
 namespace {
@@ -20,13 +21,6 @@ constexpr uint32_t portable_magic = 1681511377;
 constexpr uint32_t native_magic = 1681511376;
 
 [[noreturn]] void fail(const std::string& reason) { throw Error(ErrorKind::data, reason); }
-
-const char* take(std::string_view& data, size_t count) {
-  if (data.size() < count) fail("it is cut short");
-  const char* start = data.data();
-  data.remove_prefix(count);
-  return start;
-}
 
 std::string decode(std::string_view text) {
   std::optional<std::string> bytes = decode_z85(text);
@@ -40,7 +34,7 @@ std::string read_checked(const ReadFile& file, uint64_t offset, uint64_t size) {
   }
   std::string record(size + 8, '\0');
   file.read(offset, record.size(), record.data());
-  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(record.data() + 4), size);
+  const uint32_t checksum = typed::crc32_of({record.data() + 4, size});
   if (load_big_endian<uint32_t>(record.data()) != size ||
       load_big_endian<uint32_t>(&record[size + 4]) != checksum) {
     fail(fmt::format("its length or checksum in '{}' is wrong", file.name()));
@@ -92,29 +86,27 @@ DeletionVector DeletionVector::fetch(const Storage& table, const Json& descripto
 
 DeletionVector DeletionVector::parse(std::string_view data) {
   DeletionVector vector;
-  const char* magic = take(data, 4);
-  if (load<uint32_t>(magic) == portable_magic) {
-    for (auto left = load<uint64_t>(take(data, 8)); left > 0; --left) {
-      const auto high_bits = load<uint32_t>(take(data, 4));
-      vector.take_bitmap(high_bits, data);
-    }
-  } else if (load_big_endian<uint32_t>(magic) == native_magic) {
-    const auto count = load_big_endian<uint32_t>(take(data, 4));
+  typed::Cursor in(data);
+  const auto take_bitmap = [&](uint32_t high_bits) {
+    const std::string_view bytes = take_sound_bitmap(in);
+    auto& bitmap = vector.bitmaps_[high_bits];
+    if (bitmap) fail("it has a bitmap twice");
+    bitmap.reset(roaring_bitmap_portable_deserialize_safe(bytes.data(), bytes.size()));
+    if (!bitmap) throw std::bad_alloc();
+  };
+  const auto magic = in.number<uint32_t>();
+  if (magic == portable_magic) {
+    for (auto left = in.number<uint64_t>(); left > 0; --left) take_bitmap(in.number<uint32_t>());
+  } else if (__builtin_bswap32(magic) == native_magic) {
+    const uint32_t count = __builtin_bswap32(in.number<uint32_t>());
     for (uint32_t high_bits = 0; high_bits < count; ++high_bits) {
-      take(data, 4);
-      vector.take_bitmap(high_bits, data);
+      in.take(4);
+      take_bitmap(high_bits);
     }
   } else {
     fail("its format is unknown");
   }
   return vector;
-}
-
-void DeletionVector::take_bitmap(uint32_t high_bits, std::string_view& data) {
-  const size_t size = roaring_bitmap_portable_deserialize_size(data.data(), data.size());
-  auto& bitmap = bitmaps_[high_bits];
-  if (size > 0) bitmap.reset(roaring_bitmap_portable_deserialize_safe(take(data, size), size));
-  if (size == 0 || !bitmap) fail("a bitmap is damaged");
 }
 
 bool DeletionVector::contains(uint64_t row) const {
@@ -190,10 +182,9 @@ Json DeletionVectorWriter::write(const DeletionVector& vector) {
     throw Error(ErrorKind::unsupported, "the deletion vectors of one commit cannot pass 2 GiB",
                 "give the option delta.enableDeletionVectors=false");
   }
-  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size());
   record.push(__builtin_bswap32(static_cast<uint32_t>(data.size())));
   record.append(data);
-  record.push(__builtin_bswap32(static_cast<uint32_t>(checksum)));
+  record.push(__builtin_bswap32(typed::crc32_of(data)));
   file_->write(record.view());
   offset_ += record.size();
   return Json::object({{"storageType", "u"},

@@ -41,7 +41,6 @@ class DeletionVector {
   };
 
   roaring_bitmap_s* bitmap_for(uint32_t high_bits);
-  void take_bitmap(uint32_t high_bits, std::string_view& data);
 
   std::map<uint32_t, std::unique_ptr<roaring_bitmap_s, Free>> bitmaps_;
 };

@@ -34,8 +34,13 @@ class Cursor {
     return taken;
   }
   uint8_t byte() { return static_cast<uint8_t>(take(1)[0]); }
+  /// Little-endian.
+  template <class T>
+  T number() {
+    return load<T>(take(sizeof(T)).data());
+  }
   /// Bytes that follow their 32-bit length.
-  std::string_view sized() { return take(load<uint32_t>(take(sizeof(uint32_t)).data())); }
+  std::string_view sized() { return take(number<uint32_t>()); }
   uint64_t varint() {
     const uint8_t first = byte();
     return first < 0x80 ? first : finish_varint(first);

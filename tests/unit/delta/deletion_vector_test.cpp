@@ -4,6 +4,7 @@
 #include "delta/data_reader.h"
 #include "delta/deletion_vector.h"
 #include "delta/evolution.h"
+#include "delta/z85.h"
 #include "formats/parquet/writer.h"
 #include "support.h"
 
@@ -16,18 +17,6 @@ std::string from_hex(std::string_view spaced) { return percent_decode("%" + repl
 const std::string bitmap = from_hex("3a 30 00 00 01 00 00 00 00 00 01 00 10 00 00 00 00 00 09 00");
 const std::string portable = from_hex("d1 d3 39 64 01 00 00 00 00 00 00 00 00 00 00 00") + bitmap;
 const std::string native = from_hex("64 39 d3 d0 00 00 00 01 00 00 00 14") + bitmap;
-
-std::string to_z85(std::string_view bytes) {
-  constexpr std::string_view digits =
-      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 4) {
-    for (uint32_t unit = 85 * 85 * 85 * 85; unit > 0; unit /= 85) {
-      text += digits[load_big_endian<uint32_t>(&bytes[i]) / unit % 85];
-    }
-  }
-  return text;
-}
 
 Json descriptor(const std::string& kind, const std::string& name, size_t size) {
   return Json::object(
@@ -43,7 +32,7 @@ TEST_CASE("deletion vectors are read from every kind of storage, and checked") {
   Json stored = descriptor("u", "abvBn[lx{q8@P<9BNH/isA", 36).set("offset", 1);
   for (const Json& each :
        {stored, descriptor("p", "file://" + storage->location_of(path), 36).set("offset", 1),
-        descriptor("i", to_z85(portable), 36), descriptor("i", to_z85(native), 32)}) {
+        descriptor("i", encode_z85(portable), 36), descriptor("i", encode_z85(native), 32)}) {
     const DeletionVector vector = DeletionVector::fetch(*storage, each);
     for (const uint64_t row : {0ULL, 1ULL, 9ULL, 1ULL << 32})
       CHECK(vector.contains(row) == (row == 0 || row == 9));
@@ -71,12 +60,25 @@ TEST_CASE("a deletion vector counts rows across row groups") {
   file->publish(IfExists::keep);
 
   test::TestLoad load;
-  const FileAction add{.path = "rows", .deletion_vector = descriptor("i", to_z85(portable), 36)};
+  const FileAction add{.path = "rows", .deletion_vector = descriptor("i", encode_z85(portable), 36)};
   const auto read = [&](std::optional<size_t> group) {
     return test::rows_of(*read_data_file(*storage, schema, add, group, load.context), schema.logical);
   };
   CHECK(read(1) == std::vector<std::string>{R"({"n":8})", R"({"n":10})"});
   CHECK(read(std::nullopt).size() == 9);
+}
+
+TEST_CASE("a bitmap that the library would trust wrongly is an error") {
+  const std::string head = portable.substr(0, portable.size() - bitmap.size());
+  const std::string run = from_hex("3b 30 00 00 01 00 00 02 00 01 00");
+  CHECK(DeletionVector::parse(head + run + from_hex("fd ff 02 00")).list(65'530, 10) ==
+        std::vector<uint32_t>{3, 4, 5});
+  const std::string bits = from_hex("3a 30 00 00 01 00 00 00 00 00 00 10 10 00 00 00");
+  for (const std::string& wrong :
+       {bitmap.substr(0, 16) + from_hex("09 00 00 00"), run + from_hex("fe ff 02 00"),
+        run + from_hex("00 00 03 00"), bits + std::string(8192, '\xff')}) {
+    CHECK_THROWS_WITH(DeletionVector::parse(head + wrong), Catch::Contains("a bitmap is malformed"));
+  }
 }
 
 TEST_CASE("a deletion vector that is cut short is an error") {
