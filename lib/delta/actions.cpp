@@ -71,6 +71,14 @@ std::string FileAction::identity() const {
          deletion_vector["offset"].text();
 }
 
+Json FileAction::statistics() const {
+  try {
+    return stats.empty() ? Json() : Json::parse(stats);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 std::optional<int64_t> FileAction::stored_rows() const {
   if (stats.empty()) return std::nullopt;
   // Nearly every writer puts the count first, which saves parsing the bounds.

@@ -71,6 +71,8 @@ struct FileAction {
 
   /// Equal for two actions on the same rows: the path and the deletion vector.
   std::string identity() const;
+  /// Null if they are absent or damaged.
+  Json statistics() const;
   /// The rows in the file, deleted ones included, if its statistics say.
   std::optional<int64_t> stored_rows() const;
   std::optional<int64_t> live_rows() const;

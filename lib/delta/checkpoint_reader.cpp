@@ -55,6 +55,10 @@ bool read_actions(const parquet::File& file, const std::vector<std::string_view>
   return true;
 }
 
+Error in_checkpoint(std::string_view name, const Error& error) {
+  return error.within(fmt::format("in the checkpoint '{}'", name));
+}
+
 bool is_vouched_for(const CheckpointFiles& files, const Json& hint) {
   return files.parts.size() == 1 && hint["tags"][head_tag].text() == "true" &&
          hint["version"] == Json(files.version) && hint["sizeInBytes"] == Json(files.parts[0].size);
@@ -86,7 +90,7 @@ void CheckpointReader::apply_to(TableState& table) const {
   try {
     for (const Json& action : actions_) table.apply(action);
   } catch (const Error& error) {
-    throw error.within(fmt::format("in the checkpoint '{}'", name_));
+    throw in_checkpoint(name_, error);
   }
 }
 
@@ -101,7 +105,12 @@ bool CheckpointReader::for_each_file(const FileVisitor& visit, bool with_removes
     bool goes_on = true;
     int64_t visited = 0;
     read_actions(part, kinds, SIZE_MAX, cancel_, [&](const Json& action) {
-      std::optional<FileAction> file = parse_file_action(action);
+      std::optional<FileAction> file;
+      try {
+        file = parse_file_action(action);
+      } catch (const Error& error) {
+        throw in_checkpoint(part.name(), error);
+      }
       goes_on = !file || visit(*file);
       // Only tombstones follow the last add, and they may be many.
       return goes_on && (with_removes || ++visited != adds_);
@@ -119,8 +128,12 @@ bool CheckpointReader::for_each_file(const FileVisitor& visit, bool with_removes
 
 std::vector<std::string> CheckpointReader::sidecars() const {
   std::vector<std::string> uris;
-  for (const Json& action : actions_) {
-    if (!action["sidecar"].is_null()) uris.push_back(action["sidecar"]["path"].as_string());
+  try {
+    for (const Json& action : actions_) {
+      if (!action["sidecar"].is_null()) uris.push_back(action["sidecar"]["path"].as_string());
+    }
+  } catch (const Error& error) {
+    throw in_checkpoint(name_, error);
   }
   return uris;
 }

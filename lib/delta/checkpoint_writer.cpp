@@ -74,22 +74,13 @@ Schema checkpoint_schema(const TableState& table, bool stats_as_json, bool stats
   return schema;
 }
 
-/// Null if they are absent or damaged.
-Json parse_statistics(const std::string& stats) {
-  try {
-    return stats.empty() ? Json() : Json::parse(stats);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 Json with_parsed_fields(const FileAction& file) {
   Json partitions = Json::object();
   for (const auto& [name, value] : file.partition_values.members()) {
     if (!value.text().empty()) partitions.set(name, value);
   }
   Json body = to_action(file)["add"];
-  body.set("stats_parsed", parse_statistics(file.stats)).set("partitionValues_parsed", std::move(partitions));
+  body.set("stats_parsed", file.statistics()).set("partitionValues_parsed", std::move(partitions));
   return Json::object({{"add", body}});
 }
 

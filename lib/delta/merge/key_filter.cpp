@@ -32,14 +32,6 @@ Int128 bound_of(const Type& type, const Json& recorded, bool is_max) {
   return is_max ? rank + slack : rank - slack;
 }
 
-Json parse_statistics(const std::string& text) {
-  try {
-    return text.empty() ? Json() : Json::parse(text);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 }  // namespace
 
 void KeyFilter::Ranks::add(const Column& column, bool is_partition) {
@@ -142,7 +134,7 @@ void KeyFilter::seal() {
 }
 
 bool KeyFilter::may_match(const FileAction& file) const {
-  const Json stats = parse_statistics(file.stats);
+  const Json stats = file.statistics();
   if (is_all_in_the_past(stats)) return false;
   if (plan_.ends_all) return true;
   for (size_t key = 0; key < columns_.size(); ++key) {

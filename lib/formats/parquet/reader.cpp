@@ -185,6 +185,8 @@ File::File(std::shared_ptr<const ReadFile> file) {
 
 File::~File() = default;
 
+const std::string& File::name() const { return footer_->file->name(); }
+
 const Schema& File::schema() const { return footer_->tree.schema; }
 const std::vector<uint64_t>& File::row_groups() const { return footer_->row_counts; }
 const Options& File::spark_notes() const { return footer_->spark_notes; }

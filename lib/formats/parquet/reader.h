@@ -16,6 +16,7 @@ class File {
   explicit File(std::shared_ptr<const ReadFile> file);
   ~File();
 
+  const std::string& name() const;
   /// With the file's own names and field ids.
   const Schema& schema() const;
   /// The number of rows in each row group.

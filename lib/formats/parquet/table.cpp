@@ -12,7 +12,7 @@ namespace {
 class TableFile : public typed::File {
  public:
   TableFile(const std::shared_ptr<const ReadFile>& bytes, const typed::Calendar& calendar)
-      : name_(bytes->name()), file_(bytes), calendar_(calendar.of_file(file_.spark_notes())) {}
+      : file_(bytes), calendar_(calendar.of_file(file_.spark_notes())) {}
 
   const Schema& schema() const override { return file_.schema(); }
 
@@ -21,14 +21,13 @@ class TableFile : public typed::File {
   }
 
   std::unique_ptr<BatchReader> read(const typed::Part& part, const LoadContext& context) const override {
-    if (part.begin >= file_.row_groups().size()) throw file_changed(name_);
+    if (part.begin >= file_.row_groups().size()) throw file_changed(file_.name());
     std::vector<size_t> columns(schema().size());
     std::iota(columns.begin(), columns.end(), 0);
-    return calendar_.apply(file_.read(part.begin, columns, context), schema(), name_);
+    return calendar_.apply(file_.read(part.begin, columns, context), schema(), file_.name());
   }
 
  private:
-  std::string name_;
   parquet::File file_;
   typed::Calendar calendar_;
 };
