@@ -1,10 +1,9 @@
 #include <isa-l/crc.h>
-#include <lz4.h>
-#include <snappy.h>
 
 #include <bit>
 
 #include "base/buffer.h"
+#include "formats/compression.h"
 #include "formats/packing.h"
 
 namespace inlet {
@@ -42,35 +41,28 @@ class BlockStream : public ByteStream {
   /// Valid until the next call.
   std::string_view take(uint64_t count) {
     if (count > bytes_left()) throw damaged("it is cut short");
-    check_size(count);
+    if (count > block_bytes_max) throw unreadable();
     stored_.resize(count);
     if (count > 0) file_->read(offset_, count, stored_.data());
     offset_ += count;
     return stored_.view();
   }
 
-  /// A block of more than `size_max` bytes is damaged. For lz4, which does not store the size, it is the
-  /// room.
+  /// A block of more than `size_max` bytes is damaged.
   std::string_view expand(std::string_view block, size_t size_max) {
-    size_t size = size_max;
-    const bool is_snappy = codec_ == Compression::snappy;
-    if (is_snappy && (!snappy::GetUncompressedLength(block.data(), block.size(), &size) || size > size_max))
-      throw damaged("it is damaged");
-    check_size(size);
-    plain_.reserve(size + 1);
-    const int made = !is_snappy ? LZ4_decompress_safe(block.data(), plain_.data(),
-                                                      static_cast<int>(block.size()), static_cast<int>(size))
-                     : snappy::RawUncompress(block.data(), block.size(), plain_.data())
-                         ? static_cast<int>(size)
-                         : -1;
-    if (made < 0) throw damaged("it is damaged or cut short");
-    return {plain_.data(), static_cast<size_t>(made)};
+    try {
+      decompress_within(codec_ == Compression::snappy ? Codec::snappy : Codec::lz4_raw, block,
+                        std::min(size_max, block_bytes_max), plain_);
+    } catch (const Error&) {
+      throw unreadable();
+    }
+    return plain_.view();
   }
 
  private:
-  void check_size(uint64_t size) const {
-    if (size > block_bytes_max)
-      throw damaged(fmt::format("it is damaged, or has a block of more than {} MiB", block_bytes_max >> 20));
+  Error unreadable() const {
+    return damaged(
+        fmt::format("it is damaged or cut short, or has a block of more than {} MiB", block_bytes_max >> 20));
   }
 
   std::shared_ptr<const ReadFile> file_;

@@ -208,17 +208,6 @@ class Lz4FrameStream : public CompressedStream {
 
 }  // namespace
 
-void check_expansion(std::string_view name, uint64_t stored, uint64_t expanded) {
-  constexpr uint64_t unchecked_bytes = uint64_t{128} << 20;
-  // Just below what deflate reaches on one repeated byte.
-  constexpr uint64_t ratio_max = 1000;
-  if (expanded <= unchecked_bytes || expanded / ratio_max <= stored) return;
-  throw Error(ErrorKind::data,
-              fmt::format("'{}' expands to more than {} MiB and more than {} times its size", name,
-                          unchecked_bytes >> 20, ratio_max),
-              "if that is intended, unpack it first");
-}
-
 std::unique_ptr<ByteStream> decompress(std::shared_ptr<const ReadFile> file, Compression compression) {
   INLET_CHECK(!is_archive(compression));
   switch (compression) {
