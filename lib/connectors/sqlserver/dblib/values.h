@@ -19,6 +19,13 @@ constexpr size_t magnitude_bytes(int precision) {
   return (static_cast<size_t>(precision) * 3'321'929 / 1'000'000 + 8) / 8;
 }
 
+/// The header has no name for it.
+constexpr int guid_type = 36;
+
+Wire wire_of(int type);
+/// Takes a value as db-lib holds it. False for text and bytes, which need no decoding.
+bool decode_fixed(int type, const BYTE* data, Cell& cell);
+
 /// The process outlives the copy.
 std::unique_ptr<BulkCopy> start_bulk_copy(DBPROCESS* process, const std::string& table,
                                           const CancelToken& cancel);
