@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(inlet VERSION 0.1.0 LANGUAGES CXX)
 
 option(INLET_WERROR "Treat compiler warnings as errors" OFF)
-option(INLET_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+set(INLET_SANITIZE "" CACHE STRING "address: the address and undefined-behaviour sanitizers, and the fuzzers (needs clang)")
 option(INLET_UNITY "Compile each folder's files together: faster from nothing, slower after an edit" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -27,11 +27,18 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports overlaps that do not exist inside std::string. In a unity build it takes every file for a header,
   # and one file's constants would forbid their names to the others' variables.
   add_compile_options(-Wno-restrict -Wno-subobject-linkage -Wshadow=local)
+else()
+  # Clang finds deprecations inside libstdc++, and ccache cannot reuse a precompiled header that holds the time.
+  add_compile_options(-Wno-deprecated-declarations "SHELL:-Xclang -fno-pch-timestamp")
 endif()
 add_link_options(-Wl,--as-needed)
-if(INLET_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+if(INLET_SANITIZE STREQUAL address)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+                      -fsanitize-address-use-after-return=never
+                      -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/uncovered.txt)
   add_link_options(-fsanitize=address,undefined)
+elseif(INLET_SANITIZE)
+  message(FATAL_ERROR "INLET_SANITIZE cannot be '${INLET_SANITIZE}'")
 endif()
 
 find_package(Threads REQUIRED)
@@ -57,6 +64,7 @@ add_subdirectory(lib)
 add_subdirectory(cmd)
 enable_testing()
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 
 # A baseline of the benchmark.
 add_executable(drain_sqlserver EXCLUDE_FROM_ALL scripts/bench/peers/drain_sqlserver.cpp)

@@ -6,6 +6,7 @@
 #   make package                  the same as a .deb and a tarball, in build/package
 #   make unit [T=folder] [ARGS=]  the unit tests, or those of tests/unit/<folder>
 #   make sanitize [T=] [ARGS=]    the same under the address and undefined-behaviour sanitizers
+#   make fuzz [T=target] [TIME=]  the fuzzers: a short seeded run, or so many seconds each
 #   make test [ARGS=]             every suite, with a sample of the long seeded ones
 #   make test-full                every suite in full
 #   make lint, make format        check or fix the sources
@@ -26,7 +27,7 @@ cmake --build $1 --target $(if $T,unit_$T,unit_tests)
 $(if $T,$1/tests/unit_$T,ctest --test-dir $1 --output-on-failure --no-tests=error -j 2) $2
 endef
 
-.PHONY: all configure unit sanitize test test-full lint format install package demo bench clean
+.PHONY: all configure configure-address unit sanitize fuzz test test-full lint format install package demo bench clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -41,10 +42,16 @@ unit: EXTRA_GROUPS = unit
 unit: configure
 	$(call run-unit,build/release,$(ARGS))
 
-sanitize:
-	@scripts/setup build unit
-	@$(CMAKE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DINLET_SANITIZE=ON >/dev/null
-	$(call run-unit,build/sanitize,$(ARGS))
+configure-address:
+	@scripts/setup build unit sanitize
+	@$(CMAKE) -B build/address -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_COMPILER=clang++-22 -DINLET_SANITIZE=address >/dev/null
+
+sanitize: configure-address
+	$(call run-unit,build/address,$(ARGS))
+
+fuzz: configure-address
+	cmake --build build/address --target fuzz
+	scripts/fuzz $(if $(TIME),--seconds $(TIME)) $T
 
 test: EXTRA_GROUPS = unit
 test: all
