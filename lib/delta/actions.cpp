@@ -30,6 +30,33 @@ Error bad_property(std::string_view key, std::string_view value, std::string_vie
           "correct it with ALTER TABLE ... SET TBLPROPERTIES"};
 }
 
+Protocol parse_protocol(const Json& body) {
+  return {body["minReaderVersion"].as_int(), body["minWriterVersion"].as_int(),
+          body["readerFeatures"].as_strings(), body["writerFeatures"].as_strings()};
+}
+
+Metadata parse_metadata(const Json& body) {
+  const std::string provider = body["format"]["provider"].string_or("parquet");
+  if (!equals_ignoring_case(provider, "parquet")) {
+    throw Error(ErrorKind::unsupported,
+                fmt::format("the table's files are {}, not Parquet", quote(provider)));
+  }
+  Metadata metadata{body["id"].as_string(),
+                    body["name"],
+                    body["description"],
+                    Json::parse(body["schemaString"].string_or("null")),
+                    body["partitionColumns"].as_strings(),
+                    optional_int(body["createdTime"])};
+  for (const auto& [key, value] : body["configuration"].members()) {
+    if (!value.is_null()) metadata.properties[key] = value.text();
+  }
+  return metadata;
+}
+
+Txn parse_txn(const Json& body) {
+  return {body["appId"].as_string(), body["version"].as_int(), optional_int(body["lastUpdated"])};
+}
+
 }  // namespace
 
 int64_t now_millis() { return now_micros() / 1000; }
@@ -110,33 +137,6 @@ FileAction FileAction::removal(int64_t removed_at) const {
   remove.stats.clear();
   remove.clustering_provider = {};
   return remove;
-}
-
-Protocol parse_protocol(const Json& body) {
-  return {body["minReaderVersion"].as_int(), body["minWriterVersion"].as_int(),
-          body["readerFeatures"].as_strings(), body["writerFeatures"].as_strings()};
-}
-
-Metadata parse_metadata(const Json& body) {
-  const std::string provider = body["format"]["provider"].string_or("parquet");
-  if (!equals_ignoring_case(provider, "parquet")) {
-    throw Error(ErrorKind::unsupported,
-                fmt::format("the table's files are {}, not Parquet", quote(provider)));
-  }
-  Metadata metadata{body["id"].as_string(),
-                    body["name"],
-                    body["description"],
-                    Json::parse(body["schemaString"].string_or("null")),
-                    body["partitionColumns"].as_strings(),
-                    optional_int(body["createdTime"])};
-  for (const auto& [key, value] : body["configuration"].members()) {
-    if (!value.is_null()) metadata.properties[key] = value.text();
-  }
-  return metadata;
-}
-
-Txn parse_txn(const Json& body) {
-  return {body["appId"].as_string(), body["version"].as_int(), optional_int(body["lastUpdated"])};
 }
 
 std::optional<FileAction> parse_file_action(const Json& action) {

@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 
-// The actions of a Delta log. Each parse function takes an action's body and throws a data error if it is
-// malformed; each to_action gives a whole line, `{"name": body}`. Times are milliseconds since 1970.
+// The actions of a Delta log. One that is malformed is a data error. Each to_action gives a whole line,
+// `{"name": body}`. Times are milliseconds since 1970.
 namespace inlet::delta {
 
 int64_t now_millis();
@@ -80,9 +80,6 @@ struct FileAction {
   FileAction removal(int64_t removed_at) const;
 };
 
-Protocol parse_protocol(const Json& body);
-Metadata parse_metadata(const Json& body);
-Txn parse_txn(const Json& body);
 /// Takes a whole line. None if it is another kind of action.
 std::optional<FileAction> parse_file_action(const Json& action);
 

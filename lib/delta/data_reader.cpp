@@ -9,6 +9,7 @@
 #include "delta/deletion_vector.h"
 #include "delta/paths.h"
 #include "formats/parquet/reader.h"
+#include "formats/typed/values.h"
 
 namespace inlet::delta {
 namespace {
@@ -58,9 +59,7 @@ void conform(Column& from, const Type& physical, ColumnMapping mapping, Column& 
   } else {
     std::copy_n(from.offsets().begin() + 1, rows, to.extend_offsets(rows));
   }
-  for (size_t row = 0; from.null_count() > 0 && row < rows; ++row) {
-    if (from.is_null(row)) to.set_null(row);
-  }
+  typed::copy_nulls(from, to);
 }
 
 class DataReader : public BatchReader {

@@ -1,8 +1,10 @@
 #include "formats/packing.h"
 
+#include <isa-l/crc.h>
 #include <zstd.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/buffer.h"
 #include "base/text.h"
@@ -90,6 +92,12 @@ Compression compression_of(const ReadFile& file, std::optional<Compression> give
   if (const Compression found = compression_of_magic(head); found != Compression::none) return found;
   refuse_other_packings(file.name(), head);
   return is_bare ? named : Compression::none;
+}
+
+uint32_t snappy_frame_checksum(std::string_view bytes) {
+  const uint32_t sum = ~crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())),
+                                    static_cast<int>(bytes.size()), UINT32_MAX);
+  return std::rotr(sum, 15) + 0xA282EAD8;
 }
 
 std::string head_of(const ReadFile& file, size_t count) {

@@ -3,11 +3,13 @@
 #include "base/error.h"
 #include "formats/stream.h"
 
-// What the readers of compressed files and archives share.
+// What the readers and writers of compressed files and archives share.
 namespace inlet {
 
 constexpr std::string_view lz4_frame_magic = "\x04\x22\x4d\x18";
 constexpr std::string_view snappy_frame_magic = {"\xff\x06\0\0sNaPpY", 10};
+
+uint32_t snappy_frame_checksum(std::string_view bytes);
 
 constexpr std::string_view damage_hint =
     "if the file is still being written, wait for it; otherwise fetch it again";

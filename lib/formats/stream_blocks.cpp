@@ -1,7 +1,3 @@
-#include <isa-l/crc.h>
-
-#include <bit>
-
 #include "base/buffer.h"
 #include "formats/compression.h"
 #include "formats/packing.h"
@@ -107,12 +103,6 @@ class SnappyFrameStream : public BlockStream {
   using BlockStream::BlockStream;
 
  private:
-  static uint32_t masked_checksum(std::string_view bytes) {
-    const uint32_t sum = ~crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())),
-                                      static_cast<int>(bytes.size()), UINT32_MAX);
-    return std::rotr(sum, 15) + 0xA282EAD8;
-  }
-
   std::string_view next_block() override {
     constexpr uint32_t compressed = 0;
     constexpr uint32_t stored = 1;
@@ -124,7 +114,7 @@ class SnappyFrameStream : public BlockStream {
     if (type > stored || chunk.size() < sizeof(uint32_t)) throw damaged("it is damaged");
     std::string_view block = chunk.substr(sizeof(uint32_t));
     if (type == compressed) block = expand(block, block_bytes_max);
-    if (masked_checksum(block) != load<uint32_t>(chunk.data())) throw damaged("its checksum is wrong");
+    if (snappy_frame_checksum(block) != load<uint32_t>(chunk.data())) throw damaged("its checksum is wrong");
     return block;
   }
 };

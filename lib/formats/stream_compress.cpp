@@ -2,7 +2,6 @@
 
 #define ZLIB_CONST
 #include <bzlib.h>
-#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <lz4frame.h>
 #include <zlib.h>
@@ -193,9 +192,8 @@ class SnappyEncoder : public Encoder {
     plain_.append(bytes);
     block_.clear();
     append_snappy(block_, plain_.view(), 0);
-    const uint32_t crc = ~crc32_iscsi(plain_.as<unsigned char>(), static_cast<int>(bytes.size()), ~0U);
-    out.push(static_cast<uint32_t>((block_.size() + sizeof crc) << 8));
-    out.push<uint32_t>((crc >> 15 | crc << 17) + 0xA282EAD8);
+    out.push(static_cast<uint32_t>((block_.size() + sizeof(uint32_t)) << 8));
+    out.push(snappy_frame_checksum(bytes));
     out.append(block_.view());
   }
 

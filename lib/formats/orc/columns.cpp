@@ -465,8 +465,7 @@ class EntriesReader : public NestedReader {
       for (size_t i = 0; i < out.children().size(); ++i) child(i).read(step, {}, out.children()[i]);
       left -= step;
     }
-    if (type().kind == Kind::map && out.children()[0].null_count() > 0)
-      throw Error(ErrorKind::data, "a map has a NULL key", "write the file again without that entry");
+    typed::check_keys(out);
   }
 
   Runs lengths_ = integers(length_stream, false);

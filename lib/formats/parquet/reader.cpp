@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/parquet/chunk_reader.h"
 #include "formats/typed/bytes.h"
+#include "formats/typed/values.h"
 
 namespace inlet::parquet {
 
@@ -148,9 +149,7 @@ class RowGroupReader final : public BatchReader {
     for (const Column& child : children) {
       if (child.size() != child_rows) damaged("the parts of a nested column disagree");
     }
-    if (column.type().id == TypeId::map && children[0].null_count() > 0) {
-      throw Error(ErrorKind::data, "a map has a NULL key", "write the file again without that entry");
-    }
+    typed::check_keys(column);
   }
 
   std::shared_ptr<const void> owner_;

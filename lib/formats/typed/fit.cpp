@@ -42,12 +42,6 @@ struct Conversion {
 
 using Kind = Conversion::Kind;
 
-void copy_nulls(const Column& from, Column& to) {
-  for (size_t row = 0; from.null_count() > 0 && row < from.size(); ++row) {
-    if (from.is_null(row)) to.set_null(row);
-  }
-}
-
 /// Makes rows NULL and leaves nothing of their values behind.
 template <class Test>
 void blank_rows(Column& column, Test is_blanked) {

@@ -75,6 +75,17 @@ void check_text(const Column& column, size_t first) {
               "write the file again with this column as binary, or as valid text");
 }
 
+void check_keys(const Column& column) {
+  if (column.type().id == TypeId::map && column.children()[0].null_count() > 0)
+    throw Error(ErrorKind::data, "a map has a NULL key", "write the file again without that entry");
+}
+
+void copy_nulls(const Column& from, Column& to) {
+  for (size_t row = 0; from.null_count() > 0 && row < from.size(); ++row) {
+    if (from.is_null(row)) to.set_null(row);
+  }
+}
+
 Type decimal_type(int64_t precision, int64_t scale) {
   if (precision < 1 || precision > text_precision_max || scale < 0 || scale > precision) {
     throw Error(ErrorKind::unsupported, fmt::format("decimal({},{}) is not supported", precision, scale),

@@ -21,6 +21,11 @@ constexpr std::string_view empty_struct = "{}";
 
 /// Checks that the rows from `first` on are UTF-8.
 void check_text(const Column& column, size_t first);
+/// Checks that no key is NULL, if the column is a map.
+void check_keys(const Column& column);
+
+/// For a column that was rebuilt from the parts of another.
+void copy_nulls(const Column& from, Column& to);
 
 /// A decimal, or a string if it has more digits than one holds. Refuses one that is too long to print.
 Type decimal_type(int64_t precision, int64_t scale);
