@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/stream.h"
 
 namespace inlet {
 namespace {
@@ -31,6 +32,61 @@ bool convert(const Converter& converter, std::string_view text, Buffer& out) {
   }
   return left == 0;
 }
+
+class DecodingStream : public ByteStream {
+ public:
+  DecodingStream(std::unique_ptr<ByteStream> bytes, std::string encoding, std::string name)
+      : bytes_(std::move(bytes)),
+        encoding_(std::move(encoding)),
+        name_(std::move(name)),
+        converter_(open_converter("UTF-8", encoding_)) {}
+
+  size_t read(char* out, size_t count) override {
+    char* end = out;
+    while (true) {
+      const bool failed = left_ > 0 && iconv(converter_.get(), &next_, &left_, &end, &count) == SIZE_MAX;
+      if (end != out) break;
+      if (failed && errno != EINVAL) throw invalid_bytes();
+      if (refill()) continue;
+      if (left_ > 0) throw invalid_bytes();
+      // Some encodings hold a character back in case an accent follows.
+      iconv(converter_.get(), nullptr, nullptr, &end, &count);
+      break;
+    }
+    line_ += static_cast<uint64_t>(std::count(out, end, '\n'));
+    return static_cast<size_t>(end - out);
+  }
+  uint64_t file_offset() const override { return bytes_->file_offset(); }
+
+ private:
+  bool refill() {
+    constexpr size_t step = size_t{64} << 10;
+    input_.reserve(2 * step);
+    if (left_ > 0) std::memmove(input_.data(), next_, left_);
+    next_ = input_.data();
+    const size_t got = bytes_->read(next_ + left_, step);
+    left_ += got;
+    taken_ += got;
+    return got > 0;
+  }
+
+  Error invalid_bytes() const {
+    return {ErrorKind::data,
+            fmt::format("'{}' line {}: byte {} (0x{}) is not valid {}", name_, line_, taken_ - left_ + 1,
+                        to_hex({next_, 1}), encoding_),
+            "name the file's encoding with --option encoding=NAME"};
+  }
+
+  std::unique_ptr<ByteStream> bytes_;
+  std::string encoding_;
+  std::string name_;
+  Converter converter_;
+  Buffer input_;
+  char* next_ = nullptr;
+  size_t left_ = 0;
+  uint64_t taken_ = 0;
+  uint64_t line_ = 1;
+};
 
 /// iconv drops or swaps some characters without a word, so all that it makes is converted back and compared.
 class EncodingFile : public WriteFile {
@@ -207,6 +263,11 @@ void decode_western(std::string_view text, std::string& out) {
       out += c;
     }
   }
+}
+
+std::unique_ptr<ByteStream> decode(std::unique_ptr<ByteStream> bytes, const std::string& encoding,
+                                   std::string name) {
+  return std::make_unique<DecodingStream>(std::move(bytes), encoding, std::move(name));
 }
 
 std::unique_ptr<WriteFile> encode_into(std::unique_ptr<WriteFile> file, const std::string& encoding,

@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "columns/format.h"
 #include "columns/parse.h"
+#include "formats/orc/types.h"
 #include "formats/typed/calendar.h"
 #include "formats/typed/values.h"
 
@@ -17,65 +18,10 @@ using typed::damaged;
 using typed::refuse_value;
 using Coding = Runs::Coding;
 
-constexpr int nesting_max = 100;
 constexpr size_t entries_max = size_t{1} << 26;
 constexpr size_t dictionary_bytes_max = size_t{1} << 30;
 /// Timestamps count from 2015.
 constexpr int64_t epoch_micros = 16'436 * micros_per_day;
-
-Type scalar_type(const StoredType& type) {
-  switch (type.kind) {
-    case Kind::boolean: return TypeId::boolean;
-    case Kind::int8: return TypeId::int8;
-    case Kind::int16: return TypeId::int16;
-    case Kind::int32: return TypeId::int32;
-    case Kind::int64: return type.spark_type == "timestamp_ntz" ? TypeId::timestamp_ntz : TypeId::int64;
-    case Kind::float32: return TypeId::float32;
-    case Kind::float64: return TypeId::float64;
-    case Kind::string:
-    case Kind::varchar:
-    case Kind::character: return TypeId::string;
-    case Kind::binary: return TypeId::binary;
-    case Kind::timestamp: return type.spark_type == "timestamp" ? TypeId::timestamp : TypeId::timestamp_ntz;
-    case Kind::instant: return TypeId::timestamp;
-    case Kind::date: return TypeId::date;
-    case Kind::decimal:
-      if (type.precision > Type::precision_max) damaged("a decimal has too many digits");
-      return type.precision == 0 ? Type(TypeId::string) : typed::decimal_type(type.precision, type.scale);
-    default:
-      throw Error(ErrorKind::unsupported,
-                  fmt::format("the ORC type {} is not supported", static_cast<uint32_t>(type.kind)),
-                  "write the file again without that column");
-  }
-}
-
-bool is_nested(Kind kind) { return kind >= Kind::list && kind <= Kind::choice; }
-
-std::string child_name(const StoredType& type, size_t index) {
-  return type.kind == Kind::structure ? type.names[index] : fmt::format("member{}", index);
-}
-
-/// Types are listed depth first, and `next` is the one to take.
-Type take_type(const std::vector<StoredType>& types, uint32_t& next, int depth) {
-  if (depth > nesting_max) throw Error(ErrorKind::unsupported, "its schema is nested too deeply");
-  const StoredType& type = types[next++];
-  const size_t count = type.children.size();
-  const bool is_sound = type.kind == Kind::structure ? count == type.names.size()
-                        : type.kind == Kind::choice  ? count > 0
-                        : type.kind == Kind::map     ? count == 2
-                                                     : count == (type.kind == Kind::list ? 1 : 0);
-  if (!is_sound) damaged("a type has the wrong number of parts");
-  if (!is_nested(type.kind)) return scalar_type(type);
-  Schema fields;
-  for (size_t i = 0; i < count; ++i) {
-    if (type.children[i] != next || next == types.size()) damaged("its types are no tree");
-    fields.push_back({child_name(type, i), take_type(types, next, depth + 1)});
-    if (!is_utf8(fields.back().name)) damaged("a column's name is not valid UTF-8");
-  }
-  if (type.kind == Kind::list) return Type::list(std::move(fields[0].type));
-  if (type.kind == Kind::map) return Type::map(std::move(fields[0].type), std::move(fields[1].type));
-  return fields.empty() ? Type(TypeId::string) : Type::structure(std::move(fields));
-}
 
 /// Reads which rows are NULL, and leaves the values of the others to its heirs.
 class Reader : public ColumnReader {
@@ -472,13 +418,6 @@ class EntriesReader : public NestedReader {
 };
 
 }  // namespace
-
-Type root_type(const std::vector<StoredType>& types) {
-  uint32_t next = 0;
-  Type type = take_type(types, next, 0);
-  if (next != types.size()) damaged("its types are no tree");
-  return type;
-}
 
 std::unique_ptr<ColumnReader> open_column(StripeContext& context, uint32_t column, const std::string& path) {
   const Kind kind = context.footer.types[column].kind;

@@ -8,9 +8,6 @@
 
 namespace inlet::orc {
 
-/// The type of the footer's root. Throws if the types are no tree, or inlet has no form for one.
-Type root_type(const std::vector<StoredType>& types);
-
 /// What the readers of a stripe's columns share. It outlives them, and so do the things it refers to.
 struct StripeContext {
   const ReadFile& file;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/orc/columns.h"
+#include "formats/orc/types.h"
 #include "formats/typed/table.h"
 #include "formats/typed/values.h"
 
