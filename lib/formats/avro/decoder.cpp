@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "formats/typed/table.h"
 #include "formats/typed/values.h"
 
 namespace inlet::avro {
@@ -52,9 +53,7 @@ Decoder::Decoder(const Plan& plan, Findings& findings)
     : plan_(plan),
       findings_(findings),
       root_(Type::structure(plan.columns)),
-      // Very wide rows come in shorter batches.
-      rows_max_(std::clamp<size_t>(Batch::bytes_target / count_columns(plan.columns) / 2, 64,
-                                   Batch::rows_target)) {}
+      rows_max_(typed::batch_rows_for(count_columns(plan.columns))) {}
 
 void Decoder::start_block(std::string_view bytes, uint64_t rows) {
   in_ = typed::Cursor(bytes);

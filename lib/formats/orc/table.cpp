@@ -43,9 +43,8 @@ class StripeReader : public BatchReader {
   void fill() {
     Column& out = has_fields(context_.footer) ? root_ : root_.children()[0];
     const size_t columns = context_.footer.types.size();
-    // Very wide rows come in shorter batches.
-    const size_t rows_max = std::clamp<size_t>(Batch::bytes_target / columns / 2, 64, Batch::rows_target);
-    const size_t bytes = 16 * Batch::bytes_target / std::max<size_t>(columns, 16);
+    const size_t rows_max = typed::batch_rows_for(columns);
+    const size_t bytes = typed::step_bytes_for(columns);
     do {
       const size_t wanted = std::min<uint64_t>(rows_left_, rows_max - out.size());
       const size_t rows = std::max<size_t>(reader_->rows_within(wanted, bytes), 1);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/parquet/chunk_reader.h"
 #include "formats/typed/bytes.h"
+#include "formats/typed/table.h"
 #include "formats/typed/values.h"
 
 namespace inlet::parquet {
@@ -114,9 +115,7 @@ class RowGroupReader final : public BatchReader {
 
  private:
   void fill(Batch& batch) {
-    // Very wide rows come in shorter batches.
-    const size_t rows_max =
-        std::clamp<size_t>(Batch::bytes_target / chunks_.size() / 2, 64, Batch::rows_target);
+    const size_t rows_max = typed::batch_rows_for(chunks_.size());
     do {
       const size_t rows = next_step(std::min<uint64_t>(rows_left_, rows_max - batch.rows()));
       size_t next_chunk = 0;
@@ -130,7 +129,7 @@ class RowGroupReader final : public BatchReader {
 
   /// How many rows every leaf can give without swelling the batch.
   size_t next_step(size_t rows) {
-    const size_t bytes = 16 * Batch::bytes_target / std::max<size_t>(chunks_.size(), 16);
+    const size_t bytes = typed::step_bytes_for(chunks_.size());
     for (const auto& chunk : chunks_) rows = (current_ = chunk.get())->rows_within(rows, bytes);
     return rows;
   }

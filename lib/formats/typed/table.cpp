@@ -132,6 +132,12 @@ uint64_t part_bytes_for(uint64_t file_bytes) {
   return std::clamp(file_bytes / 256, uint64_t{256} << 10, uint64_t{64} << 20);
 }
 
+size_t batch_rows_for(size_t columns) {
+  return std::clamp<size_t>(Batch::bytes_target / columns / 2, 64, Batch::rows_target);
+}
+
+size_t step_bytes_for(size_t columns) { return 16 * Batch::bytes_target / std::max<size_t>(columns, 16); }
+
 std::unique_ptr<FileTable> open_table(std::vector<InputFile> files, OpenFile open_file,
                                       const CancelToken& cancel) {
   return std::make_unique<Table>(std::move(files), std::move(open_file), cancel);

@@ -34,6 +34,10 @@ using OpenFile = std::function<std::unique_ptr<File>(const InputFile&)>;
 std::vector<Part> numbered_parts(const std::vector<uint64_t>& rows);
 /// The size of a part where the reader may choose it.
 uint64_t part_bytes_for(uint64_t file_bytes);
+/// Very wide rows come in shorter batches.
+size_t batch_rows_for(size_t columns);
+/// What each column may add in one step without swelling the batch.
+size_t step_bytes_for(size_t columns);
 
 /// A column whose type differs between the files takes one that holds them all.
 std::unique_ptr<FileTable> open_table(std::vector<InputFile> files, OpenFile open_file,
