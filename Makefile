@@ -50,7 +50,7 @@ sanitize: configure-address
 	$(call run-unit,build/address,$(ARGS))
 
 fuzz: configure-address
-	cmake --build build/address --target fuzz
+	cmake --build build/address --target fuzzer
 	scripts/fuzz $(if $(TIME),--seconds $(TIME)) $T
 
 test: EXTRA_GROUPS = unit

@@ -1,4 +1,6 @@
 // Files, through all the layers of a file source, and the codecs below them.
+#include <algorithm>
+
 #include "base/text.h"
 #include "connectors/files/schemas/table.h"
 #include "formats/compression.h"

@@ -1,15 +1,18 @@
-// Logs of changes: the databases' own, and what a gateway stages.
+// Logs of changes: the databases' own, what a gateway stages, and a folder's manifests.
 #include <map>
 
 #include "base/ids.h"
 #include "base/text.h"
 #include "columns/ddl.h"
 #include "columns/pack.h"
+#include "connectors/files/manifest.h"
 #include "connectors/mysql/changes/binary_json.h"
 #include "connectors/mysql/changes/effect.h"
+#include "connectors/mysql/changes/log.h"
 #include "connectors/mysql/changes/row_decoder.h"
 #include "connectors/mysql/changes/transactions.h"
 #include "connectors/postgres/changes/pgoutput.h"
+#include "connectors/sqlserver/changes/point.h"
 #include "engine/capture/staging/frames.h"
 #include "support.h"
 #include "targets.h"
@@ -124,6 +127,14 @@ void read_packed(std::string_view input) {
   check_layout(batch);
 }
 
+void read_place(std::string_view input) {
+  binlog::Place::parse(LogPosition(input));
+  postgres::parse_lsn(input);
+  sqlserver::Point::parse(LogPosition(input));
+}
+
+void read_manifest(std::string_view input) { files::to_text(files::parse_manifest(input, "manifest")); }
+
 }  // namespace
 
 void fuzz_logs(std::string_view input) {
@@ -132,7 +143,9 @@ void fuzz_logs(std::string_view input) {
                    {"mariadb", [](std::string_view log) { read_binlog(log, true); }},
                    {"json", read_binary_json},
                    {"frames", read_frames},
-                   {"packed", read_packed}});
+                   {"packed", read_packed},
+                   {"place", read_place},
+                   {"manifest", read_manifest}});
 }
 
 }  // namespace inlet::fuzz

@@ -1,4 +1,4 @@
-// usage: fuzz --target=NAME [--sound] [libFuzzer's flags] [FOLDER... | FILE...]
+// usage: fuzzer --target=NAME [--sound] [libFuzzer's flags] [FOLDER... | FILE...]
 // With --sound, an input that is refused is a finding too, which keeps the seeds from going stale.
 #include <cstdio>
 #include <cstdlib>

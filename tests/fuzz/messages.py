@@ -194,4 +194,7 @@ def logs() -> list[bytes]:
         b'frames\n{"event":"rows","bytes":3}\n' + compressed(b"abc", "zstd"),
         b"packed\nn int, s string\n" + packed_column(2, bytes(8), nulls=[1]) + texts,
         b"packed\nl array<struct<s: string>>\n" + packed_column(1, offsets=[2]) + packed_column(2) + texts,
+        b"place\n16/374",
+        b'manifest\n{"format":1,"version":1,"load_id":"a","moves":[{"staged":"a","path":"b%2F"}],'
+        b'"schema":[{"name":"l","list":[{"name":"e","type":"date"}]}],"removals":["c"]}',
     ]

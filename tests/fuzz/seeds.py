@@ -148,6 +148,7 @@ def sql_seeds():
         'split\nb\nselect [;]; select ";"',
         *(f"condition\n{condition}" for condition in conditions),
         "soql\nSELECT Id, a.Owner.Name FROM Account a WHERE Name = 'a\\'b' AND (x > 1) ORDER BY Id LIMIT 5",
+        'name\n[a]]b]."c""d".e',
         *(f"type\n{name}" for name in types),
     ]
 

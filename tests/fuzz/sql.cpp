@@ -9,6 +9,7 @@
 #include "connectors/sql/statement.h"
 #include "connectors/sqlite/values.h"
 #include "connectors/sqlserver/types.h"
+#include "definitions/control_table/flavor.h"
 #include "definitions/control_table/import.h"
 #include "support.h"
 #include "targets.h"
@@ -64,6 +65,7 @@ void fuzz_sql(std::string_view input) {
                    {"split", split_script},
                    {"condition", test_condition},
                    {"soql", [](std::string_view query) { salesforce::Soql::parse(query).where("a").text(); }},
+                   {"name", [](std::string_view name) { control_table::split_name(name); }},
                    {"type", read_type_name}});
 }
 

@@ -17,11 +17,13 @@
 #include "connectors/sqlserver/address.h"
 #include "connectors/sqlserver/text.h"
 #include "definitions/autoloader/compile.h"
+#include "definitions/copyjob/item.h"
 #include "definitions/job.h"
 #include "definitions/pipeline/spec.h"
 #include "definitions/pipeline/substitution.h"
 #include "definitions/schedule/timing.h"
 #include "definitions/syntax.h"
+#include "engine/trigger.h"
 #include "formats/records/time_pattern.h"
 #include "queues/events.h"
 #include "storage/stores/location.h"
@@ -59,7 +61,7 @@ void read_value(std::string_view input) {
 }
 
 void read_time(std::string_view input) {
-  parse_span(input);
+  parse_trigger(input);
   parse_http_date(std::string(input));
   sqlserver::parse_ticks(input);
   sqlserver::parse_clock(input);
@@ -83,8 +85,7 @@ void read_location(std::string_view input) {
   if (is_http(input)) join_url(bare_url(input), lasting_query(input));
   if (is_store(input)) StoreLocation(input).canonical_bucket();
   if (input.starts_with(odbc_prefix)) {
-    for (const Attribute& attribute : parse_odbc_string(input.substr(odbc_prefix.size())))
-      attribute.value();
+    for (const Attribute& attribute : parse_odbc_string(input.substr(odbc_prefix.size()))) attribute.value();
   }
   if (input.starts_with(ado_prefix)) sqlserver::parse_address({std::string(input)});
   if (input.starts_with("mysql:")) mysql::parse_address(std::string(input));

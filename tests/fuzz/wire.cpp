@@ -15,12 +15,12 @@ namespace {
 
 /// A column is type:modifier:is_array, and each part a message.
 void read_postgres_copy(std::string_view input) {
-  constexpr Oid array = 1;
+  constexpr postgres::Oid array = 1;
   postgres::RowLayout layout{.key = {0}};
   Schema schema;
   for (const std::string_view column : split(take_line(input), ',')) {
     const std::vector<int64_t> numbers = numbers_in(column, 3);
-    const auto type = static_cast<Oid>(numbers[0]);
+    const auto type = static_cast<postgres::Oid>(numbers[0]);
     const auto modifier = static_cast<int32_t>(numbers[1]);
     if (type == array) throw UnknownParser();
     layout.types.push_back(postgres::resolve_type(numbers[2] == 0 ? type : array, modifier,
