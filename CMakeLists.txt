@@ -30,8 +30,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 else()
   # Clang finds deprecations inside libstdc++, and ccache cannot reuse a precompiled header that holds the time.
   add_compile_options(-Wno-deprecated-declarations "SHELL:-Xclang -fno-pch-timestamp")
-  # Later versions name one of fmt's functions otherwise than Debian's library does.
-  add_compile_options(-fclang-abi-compat=17)
 endif()
 add_link_options(-Wl,--as-needed)
 if(INLET_SANITIZE STREQUAL address)

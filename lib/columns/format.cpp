@@ -1,6 +1,6 @@
 #include "columns/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <iterator>

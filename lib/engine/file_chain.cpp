@@ -1,5 +1,7 @@
 #include "engine/file_chain.h"
 
+#include <fmt/format.h>
+
 #include <charconv>
 
 #include "base/error.h"

@@ -1,5 +1,6 @@
 #include "connectors/mysql/login.h"
 
+#include <fmt/format.h>
 #include <mariadb/mysql.h>
 #include <unistd.h>
 

@@ -1,5 +1,7 @@
 #include "formats/records/notation.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 
