@@ -51,6 +51,11 @@ void test_condition(std::string_view input) {
   require(RowTest(condition, schema).run(batch).size() == batch.rows(), "a row has no answer");
 }
 
+void refine_soql(std::string_view input) {
+  const salesforce::Soql query = salesforce::Soql::parse(input);
+  (query.is_refinable() ? query.where("a") : query).text();
+}
+
 void read_type_name(std::string_view input) {
   mysql::column_of_type("c", input);
   if (const auto declaration = postgres::Declaration::parse(input)) declaration->text();
@@ -64,7 +69,7 @@ void fuzz_sql(std::string_view input) {
   dispatch(input, {{"import", import_control_rows},
                    {"split", split_script},
                    {"condition", test_condition},
-                   {"soql", [](std::string_view query) { salesforce::Soql::parse(query).where("a").text(); }},
+                   {"soql", refine_soql},
                    {"name", [](std::string_view name) { control_table::split_name(name); }},
                    {"type", read_type_name}});
 }

@@ -81,7 +81,7 @@ void read_location(std::string_view input) {
   redact(input);
   has_literal_secret(input);
   with_database(input, "d");
-  if (is_template(input)) fill_template(input, {{"ServerName", "a;b"}, {"UserName", "c@}"}});
+  if (is_template(input)) fill_template(input, {{"ServerName", "a"}, {"UserName", "b;c@}"}});
   if (is_http(input)) join_url(bare_url(input), lasting_query(input));
   if (is_store(input)) StoreLocation(input).canonical_bucket();
   if (input.starts_with(odbc_prefix)) {
