@@ -85,8 +85,9 @@ void fuzz_files(std::string_view format, std::string_view input) {
   Inputs inputs;
   for (const Part& part : parts_of(input)) {
     const std::string path = join_path(folder, fmt::format("{}{}", file_stem, inputs.files.size()));
-    const std::shared_ptr<const ReadFile> file = file_of('/' + path, part);
-    inputs.files.push_back({file->name(), file->size(), [file] { return file; }});
+    const std::shared_ptr<ReadFile> file = file_of('/' + path, part);
+    inputs.files.push_back(
+        {file->name(), file->size(), [file] { return std::shared_ptr<const ReadFile>(file); }});
     inputs.paths.push_back(path);
   }
   const CancelToken cancel;
