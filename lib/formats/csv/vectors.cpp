@@ -18,26 +18,34 @@ namespace inlet::csv::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// A bit for each of 64 bytes that equals `wanted`.
-HWY_INLINE uint64_t match(const char* text, char wanted) {
+/// A bit for each of 64 bytes that equals one of the two.
+HWY_INLINE uint64_t match(const char* text, char one, char other) {
   const hn::CappedTag<uint8_t, 64> tag;
   uint64_t all = 0;
   HWY_UNROLL(4)
   for (size_t at = 0; at < 64; at += hn::Lanes(tag)) {
     const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(text) + at);
     uint64_t bits = 0;
-    hn::StoreMaskBits(tag, hn::Eq(bytes, hn::Set(tag, static_cast<uint8_t>(wanted))),
-                      reinterpret_cast<uint8_t*>(&bits));
+    const auto is_one = hn::Eq(bytes, hn::Set(tag, static_cast<uint8_t>(one)));
+    const auto is_other = hn::Eq(bytes, hn::Set(tag, static_cast<uint8_t>(other)));
+    hn::StoreMaskBits(tag, hn::Or(is_one, is_other), reinterpret_cast<uint8_t*>(&bits));
     all |= bits << at;
   }
   return all;
 }
 
+HWY_INLINE uint64_t match(const char* text, char wanted) { return match(text, wanted, wanted); }
+
 /// Sets each bit at or after an odd number of set bits.
 HWY_INLINE uint64_t running_parity(uint64_t bits) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3_DL
+  const hn::FixedTag<uint64_t, 2> tag;
+  return hn::GetLane(hn::CLMulLower(hn::Set(tag, bits), hn::Set(tag, ~uint64_t{0})));
+#else
   HWY_UNROLL(6)
   for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
   return bits;
+#endif
 }
 
 #if HWY_TARGET == HWY_AVX3_DL
@@ -57,22 +65,27 @@ HWY_INLINE uint32_t* write_offsets(uint64_t bits, uint32_t base, uint32_t* out) 
   return end;
 }
 #else
-/// Writes whole groups, whatever the count, since a loop of exact length would often be mispredicted.
+/// Takes eight bits at a time from a table, since a loop over the set ones would often be mispredicted.
 HWY_INLINE uint32_t* write_offsets(uint64_t bits, uint32_t base, uint32_t* out) {
-  constexpr int group = 16;
-  uint32_t* const end = out + std::popcount(bits);
-  do {
-    HWY_UNROLL(16)
-    for (int i = 0; i < group; ++i) {
-      // With the top bit set the compiler adds no branch for zero.
-      out[i] = base + static_cast<uint32_t>(std::countr_zero(bits | uint64_t{1} << 63));
-      bits &= bits - 1;
-      // Keeps the compiler from gathering the stores into a vector, which is slower.
-      asm volatile("" ::: "memory");
+  using Offsets = uint32_t __attribute__((vector_size(32)));
+  alignas(Offsets) static constexpr auto places = [] {
+    std::array<std::array<uint32_t, 8>, 256> all{};
+    for (size_t byte = 0; byte < all.size(); ++byte) {
+      for (size_t rest = byte, i = 0; rest != 0; rest &= rest - 1) all[byte][i++] = std::countr_zero(rest);
     }
-    out += group;
-  } while (bits != 0);
-  return end;
+    return all;
+  }();
+  Offsets bases = Offsets{} + base;
+  HWY_UNROLL(8)
+  for (int i = 0; i < 8; ++i, bits >>= 8, bases += 8) {
+    const auto byte = static_cast<uint32_t>(bits & 0xFF);
+    Offsets offsets;
+    std::memcpy(&offsets, &places[byte], sizeof offsets);
+    offsets += bases;
+    std::memcpy(out, &offsets, sizeof offsets);
+    out += std::popcount(byte);
+  }
+  return out;
 }
 #endif
 
@@ -91,7 +104,7 @@ Index index(std::string_view text, char separator, int quote, uint32_t* marks) {
     const uint64_t valid = text.size() - at < 64 ? (uint64_t{1} << (text.size() - at)) - 1 : ~uint64_t{0};
     const uint64_t quotes = match(bytes, static_cast<char>(quote)) & valid & has_quotes;
     const uint64_t inside = running_parity(quotes) ^ was_inside;
-    const uint64_t breaks = (match(bytes, '\n') | match(bytes, '\r')) & valid & ~inside;
+    const uint64_t breaks = match(bytes, '\n', '\r') & valid & ~inside;
     const uint64_t found = breaks | (match(bytes, separator) & valid & ~inside);
 
     const uint64_t closing = quotes & ~inside;
@@ -243,7 +256,8 @@ const std::vector<Kernels>& supported_kernels() {
     }
 #endif
 #if HWY_TARGETS & HWY_AVX2
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) all.push_back(N_AVX2::kernels);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("pclmul"))
+      all.push_back(N_AVX2::kernels);
 #endif
 #if HWY_TARGETS & HWY_SSE4
     if (__builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt")) all.push_back(N_SSE4::kernels);
