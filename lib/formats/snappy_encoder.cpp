@@ -149,11 +149,11 @@ void search(Lane* lanes, std::index_sequence<i...> /*lanes*/) {
     const size_t moved = ((positions[i] - lanes[i].position) + ...);
     ((lanes[i].position = positions[i], lanes[i].next_match = matches[i]), ...);
 
-    // Hurry through bytes in which a search saves less than a byte for every eight steps.
+    // Hurry through bytes in which a search saves less than a byte for every five steps.
     const size_t steps = burst * sizeof...(i);
     const size_t saved = moved - (steps - found) * stride - found * match_min;
-    idle_steps = saved * 8 < steps ? idle_steps + burst : 0;
-    stride = std::min(idle_steps / (4 * burst_max) * 2 + 1, probe_bytes - 1);
+    idle_steps = saved * 5 < steps ? idle_steps + burst : 0;
+    stride = std::min(idle_steps / burst_max * 2 + 1, probe_bytes - 1);
   }
 }
 
