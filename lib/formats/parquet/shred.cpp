@@ -1,6 +1,7 @@
 #include "formats/parquet/shred.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "base/error.h"
@@ -59,6 +60,12 @@ void add_field(Layout& layout, const Field& field, const std::string& stored_nam
     add_field(layout, type.children[0], is_map ? "key" : "element", place);
     if (is_map) add_field(layout, type.children[1], "value", place);
   }
+}
+
+/// Eight bytes of 0 or 1.
+uint64_t bits_to_bytes(uint8_t bits) {
+  constexpr uint64_t ones = 0x0101010101010101;
+  return ((bits * ones & 0x8040201008040201) + 0x7F * ones) >> 7 & ones;
 }
 
 [[noreturn]] void refuse_null(const Field& field) {
@@ -170,11 +177,16 @@ void Shredder::shred_flat(const Field& field, const Column& column, size_t first
   auto* const definitions = definitions_.as<uint8_t>();
   auto* const rows = rows_.as<uint32_t>();
   size_t present = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const uint8_t definition = column.is_null(first + i) ? 0 : 1;
-    definitions[i] = definition;
-    rows[present] = static_cast<uint32_t>(first + i);
-    present += definition;
+  for (size_t at = 0; at < count; at += 64) {
+    const uint64_t valid =
+        column.validity_from(first + at) & ~uint64_t{0} >> (64 - std::min<size_t>(count - at, 64));
+    // A whole word is written, into the buffer's slack if need be.
+    for (size_t i = 0; i < 64; i += 8) {
+      const uint64_t flags = bits_to_bytes(static_cast<uint8_t>(valid >> i));
+      std::memcpy(definitions + at + i, &flags, sizeof flags);
+    }
+    for (uint64_t rest = valid; rest != 0; rest &= rest - 1)
+      rows[present++] = static_cast<uint32_t>(first + at + std::countr_zero(rest));
   }
   on_leaf({count, definitions, nullptr, gatherer_.rows(column, {rows, present})});
 }

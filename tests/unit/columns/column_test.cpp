@@ -53,6 +53,16 @@ TEST_CASE("truncating forgets NULLs and unfinished values") {
   CHECK(column.null_count() == 0);
 }
 
+TEST_CASE("validity is given from any row on, also past the last NULL") {
+  Column column(TypeId::int8);
+  column.extend<int8_t>(300);
+  for (const size_t row : {0, 63, 64, 130}) column.set_null(row);
+  CHECK(~column.validity_from(0) == (uint64_t{1} << 63 | 1));
+  CHECK(~column.validity_from(62) == 0b110);
+  CHECK(~column.validity_from(129) == 0b10);
+  CHECK(~column.validity_from(200) == 0);
+}
+
 TEST_CASE("clashing names get numbers that are not in use") {
   CHECK(distinct_names({"id", "Id", "id_2", ""}) == std::vector<std::string>{"id", "Id_3", "id_2", "_c3"});
 }
