@@ -58,7 +58,9 @@ class KeyIndex {
   size_t size() const { return keys_.size(); }
   /// The key's number. A new key takes the next.
   uint32_t add(Digest key);
-  uint32_t find(Digest key) const { return slots_[find_slot(key)].number; }
+  uint32_t find(Digest key) const {
+    return (sieve_[sieve_place(key)] & sieve_bit(key)) == 0 ? absent : slots_[find_slot(key)].number;
+  }
 
  private:
   struct Slot {
@@ -68,6 +70,10 @@ class KeyIndex {
   };
 
   static uint32_t tag_of(Digest key) { return static_cast<uint32_t>(key >> 32); }
+  size_t sieve_place(Digest key) const { return static_cast<size_t>(key) & (sieve_.size() - 1); }
+  static uint8_t sieve_bit(Digest key) {
+    return static_cast<uint8_t>(1U << static_cast<unsigned>(key >> 125));
+  }
   /// The key's slot, or the free one that it would take.
   size_t find_slot(Digest key) const {
     const size_t mask = slots_.size() - 1;
@@ -80,6 +86,8 @@ class KeyIndex {
 
   std::vector<Digest> keys_;
   std::vector<Slot> slots_;
+  /// A bit for each key. Most searches are for other keys, and end here, in an eighth of the slots' memory.
+  std::vector<uint8_t> sieve_;
 };
 
 /// The changes to some keys, in memory.
