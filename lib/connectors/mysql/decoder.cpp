@@ -7,6 +7,7 @@
 #include "connectors/mysql/errors.h"
 #include "connectors/mysql/values.h"
 #include "connectors/sql/naming.h"
+#include "formats/records/quick.h"
 
 namespace inlet::mysql {
 namespace {
@@ -117,22 +118,18 @@ bool append_converted(const ResultColumn& sent, std::string_view value, Column& 
   return append_parsed(column, text) == Fit::exact;
 }
 
-/// Takes a value that has exactly its column's scale, which is all that a table holds.
-bool parse_narrow_decimal(std::string_view text, const Type& type, int64_t& value) {
-  const bool negative = text.starts_with('-');
-  text.remove_prefix(negative ? 1 : 0);
-  const size_t whole = text.size() - (type.scale > 0 ? type.scale + 1 : 0);
-  if (whole - 1 >= 19U - type.scale || (type.scale > 0 && text[whole] != '.')) return false;
-  uint64_t digits = 0;
-  bool valid = true;
-  const auto add = [&](char c) {
-    valid &= is_digit(c);
-    digits = digits * 10 + static_cast<uint8_t>(c - '0');
-  };
-  for (size_t i = 0; i < whole; ++i) add(text[i]);
-  for (size_t i = whole + 1; i < text.size(); ++i) add(text[i]);
-  value = static_cast<int64_t>(negative ? 0 - digits : digits);
-  return valid && digits < static_cast<uint64_t>(powers_of_ten[type.precision]);
+/// Takes a value that has exactly its column's scale, which is all that a table holds. `end` is the packet's.
+bool parse_narrow_decimal(std::string_view text, const char* end, const Type& type, int64_t& value) {
+  constexpr size_t size_max = 21;
+  constexpr ptrdiff_t overrun = 9;
+  if (text.empty() || text.size() > size_max) return false;
+  std::array<char, size_max + overrun> padded{};
+  const char* start = text.data();
+  if (end - text.end() < overrun) start = static_cast<char*>(std::memcpy(padded.data(), start, text.size()));
+  const bool is_parsed = type.scale > 0
+                             ? quick::Decimal<int64_t>{type.scale, size_max}(start, text.size(), value)
+                             : quick::Integer<int64_t>()(start, text.size(), value);
+  return is_parsed && std::abs(value) < static_cast<int64_t>(powers_of_ten[type.precision]);
 }
 
 }  // namespace
@@ -210,7 +207,7 @@ RowDecoder::RowDecoder(const RowLayout& layout, std::vector<ResultColumn> sent, 
     case Step::decimal: {
       const std::string_view value = take_counted(at, end);
       int64_t unscaled = 0;
-      if (!parse_narrow_decimal(value, column.type(), unscaled))
+      if (!parse_narrow_decimal(value, end, column.type(), unscaled))
         return fits(append_converted(sent, value, column));
       column.append(unscaled);
       break;
