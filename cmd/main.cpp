@@ -47,6 +47,9 @@ void prepare_process() {
   // By default glibc serves ever larger blocks from its heaps as they are freed, and the holes add up over a
   // long load.
   mallopt(M_MMAP_THRESHOLD, 256 << 10);
+  // That also stops it from learning to keep a heap's free top, which would be faulted in again for each
+  // file.
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
   // A partitioned load keeps many files open.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
