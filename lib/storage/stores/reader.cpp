@@ -35,8 +35,7 @@ class ObjectReader : public ReadFile {
   uint64_t size() const override { return object_.size; }
 
   void read(uint64_t offset, size_t count, char* out) const override {
-    if (offset > size() || count > size() - offset)
-      throw Error(ErrorKind::io, fmt::format("cannot read '{}': it ends too soon", name_));
+    require_range(offset, count);
     const uint64_t end = (offset + count + block_bytes - 1) / block_bytes;
     while (count > 0) {
       const std::shared_ptr<const Block> block = take(offset / block_bytes, end);

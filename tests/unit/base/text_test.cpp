@@ -31,6 +31,13 @@ TEST_CASE("braces that nest too deep for the stack are only braces") {
   CHECK(glob_match(nested(101), "{a}"));
 }
 
+TEST_CASE("a whole number is all of its text, and fits its type") {
+  CHECK(whole_number<int8_t>("-128") == -128);
+  CHECK(whole_number<uint8_t>("fF", 16) == 255);
+  for (const char* text : {"", "256", "-1", "+1", " 1", "1 ", "1.0", "0x1"})
+    CHECK(!whole_number<uint8_t>(text));
+}
+
 TEST_CASE("globs") {
   CHECK(glob_match("*.csv", "a.csv"));
   CHECK_FALSE(glob_match("*.csv", "d/a.csv"));
