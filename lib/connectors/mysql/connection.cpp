@@ -209,10 +209,11 @@ std::vector<Result> Connection::receive(const CancelToken& cancel) {
   const Call call(*this, cancel);
   if (mysql_read_query_result(handle_.get()) != 0) call.fail();
   std::vector<Result> results;
-  for (int next = 0; next == 0;) {
+  for (;;) {
     if (mysql_field_count(handle_.get()) > 0) results.push_back(take_result(call));
-    next = mysql_more_results(handle_.get()) != 0 ? mysql_next_result(handle_.get()) : -1;
-    if (next > 0) call.fail();
+    if (mysql_more_results(handle_.get()) == 0) break;
+    // For a connection that breaks here the library gives -1, as it does for the end of the results.
+    if (mysql_next_result(handle_.get()) != 0) call.fail();
   }
   is_busy_ = false;
   return results;
