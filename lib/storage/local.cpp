@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "storage/descriptor.h"
+#include "storage/hidden.h"
 
 namespace inlet {
 namespace {
@@ -46,6 +47,24 @@ int rename_if_free(const std::string& from, const std::string& to) {
   return -1;
 }
 
+/// A writer locks its hidden file, which shows that it is alive. The lock lies far beyond the content, since
+/// SMB keeps readers out of what is locked.
+bool lock_hidden(const Descriptor& file, short type) {
+  struct flock range{};
+  range.l_type = type;
+  range.l_start = off_t{1} << 62;
+  range.l_len = 1;
+  return fcntl(file.number(), F_OFD_SETLK, &range) == 0;
+}
+
+/// A name may have 255 bytes, and is cut to leave room for the rest.
+std::string new_hidden_path(std::string_view path) {
+  constexpr size_t name_bytes_kept = 200;
+  size_t end = std::min(path.size(), path.rfind('/') + 1 + name_bytes_kept);
+  while (end < path.size() && end > 0 && (path[end] & 0xC0) == 0x80) --end;
+  return hidden_path(path.substr(0, end), random_uuid());
+}
+
 FileInfo info_of(std::string path, const struct stat& status) {
   return {std::move(path), static_cast<uint64_t>(status.st_size),
           status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000, S_ISDIR(status.st_mode)};
@@ -69,9 +88,9 @@ class LocalReadFile : public ReadFile {
 class LocalWriteFile : public WriteFile {
  public:
   explicit LocalWriteFile(const std::string& path)
-      : folder_(parent_of(path)),
-        hidden_(join_path(folder_, ".inlet-" + random_uuid())),
-        file_(open_unseen(path), path) {}
+      : folder_(parent_of(path)), hidden_(new_hidden_path(path)), file_(open_unseen(path), path) {
+    if (is_named_) lock_hidden(file_, F_WRLCK);
+  }
   LocalWriteFile(const LocalWriteFile&) = delete;
   LocalWriteFile& operator=(const LocalWriteFile&) = delete;
   ~LocalWriteFile() override {
@@ -93,13 +112,14 @@ class LocalWriteFile : public WriteFile {
     file_.sync();
     const std::string& path = file_.name();
     if (if_exists == IfExists::replace) {
-      if (!is_named_ && link_as(hidden_) != 0) throw system_error("create", path, errno);
-      is_named_ = true;
+      if (!is_named_) name_hidden();
       if (rename(hidden_.c_str(), path.c_str()) != 0) throw system_error("create", path, errno);
+      is_named_ = false;
     } else if (link_as(path) != 0) {
       if (errno == EEXIST) return false;
       throw system_error("create", path, errno);
     }
+    if (is_named_ && unlink(hidden_.c_str()) == 0) is_named_ = false;
     sync_folder(folder_);
     return true;
   }
@@ -115,6 +135,14 @@ class LocalWriteFile : public WriteFile {
       is_named_ = true;
     }
     return number;
+  }
+
+  void name_hidden() {
+    lock_hidden(file_, F_WRLCK);
+    const int result = link_as(hidden_);
+    // A link that is reported as failed may be there.
+    is_named_ = true;
+    if (result != 0) throw system_error("create", file_.name(), errno);
   }
 
   /// Gives the file a name that must be free.
@@ -250,6 +278,19 @@ class LocalStorage : public Storage {
     }
     sync_folder(parent_of(target));
     return true;
+  }
+
+  void remove_unpublished(std::string_view folder, const FileChoice& is_abandoned) override {
+    const auto visit = [&](FileInfo& file) {
+      std::optional<std::string> path = path_behind(file.path);
+      if (!path) return;
+      const std::string hidden = std::exchange(file.path, std::move(*path));
+      if (!is_abandoned(file)) return;
+      const Descriptor found(::open(location_of(hidden).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), hidden);
+      if (found.number() < 0 && !is_missing(errno)) throw system_error("open", location_of(hidden), errno);
+      if (lock_hidden(found, F_RDLCK)) remove(hidden);
+    };
+    walk(folder, [](std::string_view) { return true; }, visit);
   }
 
  private:

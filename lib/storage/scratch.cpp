@@ -18,8 +18,11 @@ Descriptor open_nameless() {
   // /tmp is often memory, which is what a scratch file is meant to spare.
   const char* chosen = filled_variable("TMPDIR");
   const char* folder = chosen != nullptr ? chosen : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  int number = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  if (number >= 0) return {number, fmt::format("a scratch file in {}", folder)};
+  // Not every file system has files without a name.
   std::string path = join_path(folder, "inlet-XXXXXX");
-  const int number = mkostemp(path.data(), O_CLOEXEC);
+  number = mkostemp(path.data(), O_CLOEXEC);
   if (number < 0) throw system_error("create a scratch file in", folder, errno);
   unlink(path.c_str());
   return {number, path};

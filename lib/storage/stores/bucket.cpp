@@ -7,6 +7,7 @@
 #include "base/http.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "storage/hidden.h"
 
 namespace inlet::stores {
 namespace {
@@ -57,11 +58,6 @@ uint64_t parse_size(std::string_view text, std::string_view what) {
   throw Error(ErrorKind::io, fmt::format("the store gives {} as the size of '{}'", quote(text), what),
               "check the endpoint")
       .as_retryable();
-}
-
-std::string hidden_key(std::string_view key, std::string_view mark) {
-  const size_t name = key.rfind('/') + 1;
-  return fmt::format("{}.inlet-{}.{}.tmp", key.substr(0, name), mark, key.substr(name));
 }
 
 Bucket::Bucket(StoreLocation store, Dialect dialect)
@@ -232,20 +228,23 @@ void Bucket::require_conditions(const std::string& key) {
   const std::string name = fmt::format("{} {}", *endpoint, store_.bucket);
   if (const std::scoped_lock lock(mutex); proven.contains(name)) return;
 
-  const std::string mark = random_uuid();
-  const Write probe{hidden_key(key.substr(0, key.rfind('/') + 1) + "probe", mark), mark, IfExists::keep};
-  const ServiceResponse first = send_put(probe, "");
-  if (!first.is_success() && !is_taken(first) && first.status != 501) throw failure("create", key, first);
-  const ServiceResponse second = send_put(probe, "");
+  // All runs use one name, so that the next removes what a killed one leaves. A rival may thus remove it
+  // between two writes, but only once.
+  constexpr int writes_max = 20;
+  const Write probe{hidden_path(key.substr(0, key.rfind('/') + 1) + "probe", "0"), random_uuid(),
+                    IfExists::keep};
+  ServiceResponse last = send_put(probe, "");
+  if (!last.is_success() && !is_taken(last) && last.status != 501) throw failure("create", key, last);
+  for (int writes = 1; last.is_success() && writes < writes_max; ++writes) last = send_put(probe, "");
   send({.kind = "delete", .method = "DELETE", .url = url_path(probe.key)});
-  if (second.is_success() || second.status == 501) {
+  if (last.is_success() || last.status == 501) {
     throw Error(ErrorKind::unsupported,
                 fmt::format("the store of '{}' {} conditional writes, so two writers could undo each other's "
                             "commits",
-                            store_.bare, second.is_success() ? "ignores" : "does not have"),
+                            store_.bare, last.is_success() ? "ignores" : "does not have"),
                 "upgrade the server, or write to another store; this one can still be read");
   }
-  if (!is_taken(second)) throw failure("create", key, second);
+  if (!is_taken(last)) throw failure("create", key, last);
   const std::scoped_lock lock(mutex);
   proven.insert(name);
 }

@@ -147,7 +147,5 @@ std::string url_path(std::string_view key);
 std::string version_of(std::string_view tag);
 /// Throws a retryable error if it is no number.
 uint64_t parse_size(std::string_view text, std::string_view what);
-/// A hidden name beside `key`, for an object that is soon removed.
-std::string hidden_key(std::string_view key, std::string_view mark);
 
 }  // namespace inlet::stores

@@ -7,6 +7,7 @@
 #include "cloud/aws.h"
 #include "cloud/google.h"
 #include "cloud/xml.h"
+#include "storage/hidden.h"
 #include "storage/stores/bucket.h"
 
 namespace inlet::stores {
@@ -338,7 +339,7 @@ class GoogleBucket : public XmlBucket {
         client_(client_with(google_storage_signer(location.settings))) {}
 
   Upload begin_upload(const Write& write) override {
-    return XmlBucket::begin_upload({hidden_key(write.key, write.mark), write.mark});
+    return XmlBucket::begin_upload({hidden_path(write.key, write.mark), write.mark});
   }
 
   bool finish_upload(const Upload& upload, const std::vector<std::string>& parts,
@@ -356,11 +357,9 @@ class GoogleBucket : public XmlBucket {
 
   void abort_uploads(const std::string& prefix, const FileChoice& is_abandoned) override {
     const auto is_left = [&](FileInfo hidden) {
-      const size_t name = hidden.path.rfind('/') + 1;
-      const size_t mark_end = hidden.path.find('.', name + 1);
-      if (!base_name(hidden.path).starts_with(".inlet-") || !hidden.path.ends_with(".tmp")) return false;
-      hidden.path.resize(hidden.path.rfind('.'));
-      hidden.path.erase(name, mark_end + 1 - name);
+      std::optional<std::string> path = path_behind(hidden.path);
+      if (!path) return false;
+      hidden.path = std::move(*path);
       return is_abandoned(hidden);
     };
     XmlBucket::abort_uploads(prefix, is_left);

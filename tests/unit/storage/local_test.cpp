@@ -35,6 +35,16 @@ TEST_CASE("local storage") {
     CHECK(storage->put("f", "", IfExists::replace));
     CHECK(storage->stat("f")->size == 0);
   }
+  SECTION("only the chosen hidden files are removed as unpublished") {
+    for (const char* path : {"a/.inlet-1.f.tmp", "a/.inlet-2.g.tmp", "a/.inlet-f", "a/f"})
+      storage->put(path, "", IfExists::keep);
+    storage->remove_unpublished("", [](const FileInfo& file) { return file.path == "a/f"; });
+    CHECK(paths(storage->list("a")) == std::vector<std::string>{"a/.inlet-2.g.tmp", "a/.inlet-f", "a/f"});
+  }
+  SECTION("the longest name can be replaced") {
+    CHECK(storage->put(std::string(255, 'n'), "", IfExists::replace));
+    CHECK(storage->list("").size() == 1);
+  }
   SECTION("listings are in byte order") {
     for (const char* path : {"a/b", "a-b", "a/a/c"}) storage->put(path, "", IfExists::keep);
     CHECK(paths(storage->list("", {.recursive = true})) == std::vector<std::string>{"a-b", "a/a/c", "a/b"});
