@@ -75,7 +75,7 @@ std::optional<Commit> unpack_position(const Json& owed, Sink& sink) {
   Commit commit{.position = Position{owed["task"].as_string(), owed["incremental"].as_bool(), owed["state"]},
                 .dropped_annexes = owed["dropped"].as_strings()};
   for (const std::string& name : owed["annexes"].as_strings()) {
-    commit.annexes.push_back({name, sink.open_annex(name)});
+    commit.annexes.push_back({.name = name, .content = sink.open_annex(name), .is_repeated = true});
     if (!commit.annexes.back().content) return std::nullopt;
   }
   if (owed["attachment"].is_null()) return commit;

@@ -72,6 +72,7 @@ class Load {
       conflicts = next == Next::conflict ? conflicts + 1 : 0;
       if (conflicts > conflicts_max) return give_way("other writers keep changing the destination");
     }
+    if (!is_dry() && !is_tidy_) warn(open_.tidy());
     reading_->finish();
     warn(reading_->warnings());
   }
@@ -271,6 +272,7 @@ class Load {
   bool commit_once(Transaction& transaction, Commit& commit, const LoadContext& context) {
     const Json commit_id = name_commit(*commit.position);
     const CommitOutcome outcome = transaction.commit(commit, context);
+    is_tidy_ = outcome == CommitOutcome::committed;
     const bool has_landed =
         outcome == CommitOutcome::unknown ? find_commit(commit_id) : outcome == CommitOutcome::committed;
     if (has_landed) refresher_.committed();
@@ -337,6 +339,8 @@ class Load {
   /// Whether that is the reading of a refresh.
   bool refreshes_ = false;
   int lost_commits_ = 0;
+  /// Whether the last commit came to its end, where it tidies up.
+  bool is_tidy_ = false;
   std::optional<Lock> lock_;
 };
 

@@ -117,6 +117,15 @@ void OpenTask::require_ends_apart() const {
   if (!files->find(written, refuse)) files->list(true, ignored, refuse);
 }
 
+std::vector<std::string> OpenTask::tidy() const {
+  try {
+    sink->tidy();
+    return {};
+  } catch (const Error& error) {
+    return {"could not remove what earlier loads have left: " + error.message()};
+  }
+}
+
 Endpoint resolve_source(const Task& task, const Connections& connections) {
   Endpoint source = connections.resolve(task.source);
   // An append may recognise its rows by all their values, which must not depend on what is copied.

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "connections/connections.h"
 #include "task/sink.h"
@@ -20,6 +21,9 @@ struct OpenTask {
 
   /// Refuses a source that would take the files which the task has written for new ones.
   void require_ends_apart() const;
+
+  /// Sink::tidy. Returns its failure as a warning.
+  std::vector<std::string> tidy() const;
 
   const Task& task;
   std::unique_ptr<Sink> sink;

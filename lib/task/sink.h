@@ -138,6 +138,8 @@ struct Annex {
   /// Letters, digits and '-', and never used twice.
   std::string name;
   std::shared_ptr<const ReadFile> content;
+  /// Whether every attempt at the commit brings this very annex, so that one that fails must leave it.
+  bool is_repeated = false;
 };
 
 struct Commit {
@@ -227,6 +229,9 @@ class Sink {
   /// Reads the destination afresh, and changes nothing. `task_key` is 32 hex digits that name the task there.
   /// The calls below see the destination as this one did.
   virtual DestinationState inspect(const std::string& task_key) = 0;
+
+  /// Removes what the task's last commit would have, had it not been interrupted. A commit does so itself.
+  virtual void tidy() {}
 
   /// The names of the other tasks that have an incremental position here.
   virtual std::vector<std::string> fetch_other_tasks() = 0;

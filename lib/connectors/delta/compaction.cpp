@@ -38,7 +38,7 @@ Compaction::Compaction(std::shared_ptr<Storage> storage, const Snapshot& snapsho
 
 Compacted Compaction::run(std::vector<Bin> bins, Cores cores) {
   bins_ = std::move(bins);
-  const std::vector<std::string> earlier = folder_.list().loads;
+  const TaskListing earlier = folder_.list();
   folder_.create_marker({id_, snapshot_.state().metadata.id, snapshot_.version()});
   Compacted done;
   CommitResult result{CommitResult::conflict};
@@ -64,7 +64,7 @@ Compacted Compaction::run(std::vector<Bin> bins, Cores cores) {
   done.version = result.table.version;
   for (const std::string& uri : unused_) storage_->remove(percent_decode(uri));
   folder_.remove_marker(id_);
-  for (const std::string& load_id : earlier) settle_load(*storage_, folder_, load_id, result.table, cancel_);
+  settle_loads(*storage_, folder_, earlier, result.table, result.table.version, std::nullopt, cancel_);
   maintain_log(storage_, result.table, base_.get(), cancel_);
   return done;
 }

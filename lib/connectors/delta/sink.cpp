@@ -106,6 +106,13 @@ class DeltaSink : public Sink {
     return state;
   }
 
+  void tidy() override {
+    if (!seen_.record) return;
+    TaskFolder folder(*seen_.storage, seen_.task_key);
+    settle_loads(*seen_.storage, folder, folder.list(), seen_.snapshot->state(),
+                 seen_.record->read_version + 1, seen_.record, cancel_);
+  }
+
   std::vector<std::string> fetch_other_tasks() override {
     std::vector<std::string> names;
     if (!seen_.snapshot) return names;

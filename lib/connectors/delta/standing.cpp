@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "columns/parse.h"
+#include "connectors/delta/shared_load.h"
 #include "delta/commit.h"
 
 namespace inlet::delta {
@@ -184,18 +185,26 @@ LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t 
   return LoadFate::not_committed;
 }
 
-void settle_load(const Storage& storage, TaskFolder& folder, const std::string& load_id,
-                 const TableState& table, const CancelToken& cancel) {
-  const std::optional<LoadMarker> marker = folder.fetch_marker(load_id);
-  if (!marker) return;
-  // A load that set out to create the table joins the one that it finds.
-  const bool is_for_table = marker->read_version < 0 || marker->table_id == table.metadata.id;
-  if (is_for_table && marker->read_version >= table.version) return;
-  if (is_for_table &&
-      fetch_fate(storage, load_id, marker->read_version, table.version, cancel) == LoadFate::not_committed) {
-    folder.discard_load(load_id);
-  } else {
-    folder.remove_marker(load_id);
+void settle_loads(Storage& storage, TaskFolder& folder, const TaskListing& listing, const TableState& table,
+                  int64_t fence, const std::optional<PositionRecord>& last, const CancelToken& cancel) {
+  if (listing.has_hidden || !listing.loads.empty()) folder.remove_hidden();
+  for (const std::string& load_id : listing.loads) {
+    const std::optional<LoadMarker> marker = folder.fetch_marker(load_id);
+    if (!marker) continue;
+    // A load that set out to create the table joins the one that it finds.
+    const bool is_for_table = marker->read_version < 0 || marker->table_id == table.metadata.id;
+    LoadFate fate = LoadFate::unknown;
+    if (last && last->load_id == load_id) {
+      fate = LoadFate::committed;
+    } else if (is_for_table) {
+      fate = fetch_fate(storage, load_id, marker->read_version, table.version, cancel);
+    }
+    if (fate == LoadFate::committed) {
+      remove_spare_files_by_log(storage, folder, load_id, table.version, cancel);
+      folder.finish_load(load_id);
+    } else if (!is_for_table || marker->read_version < fence) {
+      fate == LoadFate::not_committed ? folder.discard_load(load_id) : folder.remove_marker(load_id);
+    }
   }
 }
 

@@ -21,10 +21,11 @@ LoadFate fetch_fate(const Storage& storage, const std::string& load_id, int64_t 
                     int64_t last_version, const CancelToken& cancel,
                     std::shared_ptr<const ActionFile>* found = nullptr);
 
-/// After a commit of the folder's task has made `table`: removes another load's files if that has fenced it
-/// and it never committed, and its marker once that has no more use.
-void settle_load(const Storage& storage, TaskFolder& folder, const std::string& load_id,
-                 const TableState& table, const CancelToken& cancel);
+/// Removes what the listed loads have left, if they are committed in `table` or can no longer be. The
+/// folder's task has a commit in version `fence` or later, which stops the loads that read an earlier one.
+/// `last` is a record that is known to be committed.
+void settle_loads(Storage& storage, TaskFolder& folder, const TaskListing& listing, const TableState& table,
+                  int64_t fence, const std::optional<PositionRecord>& last, const CancelToken& cancel);
 
 /// Whether the commit restores, overwrites, replaces or truncates the table.
 bool may_take_rows(const ActionFile& commit);

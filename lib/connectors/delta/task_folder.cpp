@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "delta/deletion_vector.h"
 #include "delta/log.h"
+#include "storage/hidden.h"
 
 namespace inlet::delta {
 namespace {
@@ -67,6 +68,7 @@ TaskListing TaskFolder::list() const {
     if (number && file.path == record_path(*number)) listing.records.push_back(*number);
     if (number && file.path == attachment_path(*number)) listing.attachments.push_back(*number);
     if (name.starts_with(marker_prefix)) listing.loads.emplace_back(name.substr(marker_prefix.size()));
+    listing.has_hidden |= path_behind(file.path).has_value();
   }
   return listing;
 }
@@ -114,6 +116,8 @@ int64_t TaskFolder::create_record(const PositionRecord& record) {
                             {"load_id", record.load_id},
                             {"table_rows", record.table_rows},
                             {"witness", record.witness}});
+  if (!record.added_annexes.empty()) json.set("added_annexes", record.added_annexes);
+  if (!record.dropped_annexes.empty()) json.set("dropped_annexes", record.dropped_annexes);
   store_position(json, position);
   const std::string text = json.dump() + '\n';
   int64_t number = record.number;
@@ -173,24 +177,61 @@ std::string TaskFolder::create_rejected(const std::string& load_id, const ReadFi
   return rejected_path(load_id);
 }
 
+std::map<int64_t, Json> TaskFolder::fetch_documents_of(const std::string& load_id) const {
+  std::map<int64_t, Json> documents;
+  for (const int64_t number : list().records) {
+    Json document = fetch_document(record_path(number));
+    if (document["load_id"].text() == load_id) documents.emplace(number, std::move(document));
+  }
+  return documents;
+}
+
+std::vector<std::string> TaskFolder::annex_paths(const Json& names) const {
+  std::vector<std::string> paths;
+  if (!names.is_array()) return paths;
+  for (const Json& name : names.items()) {
+    // A record that was tampered with must not lead out of the folder.
+    if (!name.text().empty() && name.text().find_first_of("/.") == std::string::npos)
+      paths.push_back(annex_path(name.text()));
+  }
+  return paths;
+}
+
 void TaskFolder::discard_load(const std::string& load_id) {
-  storage_.remove(rejected_path(load_id));
-  storage_.remove(vector_file_name(load_id));
+  const std::map<int64_t, Json> documents = fetch_documents_of(load_id);
+  std::vector<std::string> paths = {rejected_path(load_id), vector_file_name(load_id)};
+  for (const auto& [number, document] : documents) {
+    paths.push_back(attachment_path(number));
+    std::ranges::move(annex_paths(document["added_annexes"]), std::back_inserter(paths));
+  }
   const std::string mark = fmt::format("{}{}.", data_tag, load_id);
-  const auto is_own = [&](const FileInfo& file) {
+  const auto is_data = [&](const FileInfo& file) {
     const std::string_view name = base_name(file.path);
     return is_data_file(name) && name.find(mark) != std::string_view::npos;
   };
-  std::vector<FileInfo> files = storage_.list("", {.recursive = true});
-  std::erase_if(files, std::not_fn(is_own));
-  storage_.for_each_path(files.size(), [&](size_t i) { storage_.remove(files[i].path); });
-  storage_.remove_unpublished("", is_own);
-  for (const int64_t number : list().records) {
-    if (fetch_document(record_path(number))["load_id"].text() != load_id) continue;
-    storage_.remove(attachment_path(number));
-    storage_.remove(record_path(number));
+  storage_.remove_unpublished(
+      "", [&](const FileInfo& file) { return is_data(file) || std::ranges::count(paths, file.path) > 0; });
+  for (FileInfo& file : storage_.list("", {.recursive = true})) {
+    if (is_data(file)) paths.push_back(std::move(file.path));
+  }
+  storage_.for_each_path(paths.size(), [&](size_t i) { storage_.remove(paths[i]); });
+  for (const auto& [number, document] : documents) storage_.remove(record_path(number));
+  remove_marker(load_id);
+}
+
+void TaskFolder::finish_load(const std::string& load_id) {
+  for (const auto& [number, document] : fetch_documents_of(load_id)) {
+    const std::vector<std::string> paths = annex_paths(document["dropped_annexes"]);
+    storage_.for_each_path(paths.size(), [&](size_t i) { storage_.remove(paths[i]); });
   }
   remove_marker(load_id);
+}
+
+void TaskFolder::remove_hidden() {
+  // A store cannot tell whether an upload's writer is alive.
+  if (storage_.is_object_store()) return;
+  for (const std::string_view folder : {std::string_view(folder_), std::string_view(log_folder)})
+    storage_.remove_unpublished(folder, [](const FileInfo&) { return true; });
 }
 
 }  // namespace inlet::delta

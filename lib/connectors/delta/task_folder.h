@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,9 @@ struct PositionRecord {
   std::optional<int64_t> table_rows;
   std::string witness;
   Position position;
+  /// The annexes that go if the load never commits, and those that go if it does.
+  std::vector<std::string> added_annexes = {};
+  std::vector<std::string> dropped_annexes = {};
 };
 
 /// Says that a load may have left files.
@@ -38,6 +42,8 @@ struct TaskListing {
   std::vector<int64_t> attachments;
   /// The ids of the loads that have a marker.
   std::vector<std::string> loads;
+  /// Whether some file is unpublished.
+  bool has_hidden = false;
 };
 
 /// What one task keeps under a table's `_inlet/`, and the names of its loads' files. Thread-safe.
@@ -82,8 +88,15 @@ class TaskFolder {
 
   /// Removes all that a load wrote, and its marker last. The load must never commit.
   void discard_load(const std::string& load_id);
+  /// Removes what a load that was interrupted after its commit has left, and its marker last.
+  void finish_load(const std::string& load_id);
+  /// Removes the unpublished files of dead writers from this folder and from the log.
+  void remove_hidden();
 
  private:
+  /// The documents of a load's records, by number.
+  std::map<int64_t, Json> fetch_documents_of(const std::string& load_id) const;
+  std::vector<std::string> annex_paths(const Json& names) const;
   std::string attachment_path(int64_t number) const;
   std::string progress_path() const { return folder_ + "/progress.json"; }
   std::string marker_path(const std::string& load_id) const;

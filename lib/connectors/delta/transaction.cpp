@@ -97,8 +97,7 @@ class DeltaTransaction : public Transaction {
       }
     }
     listing_ = folder_.list();
-    for (const Annex& annex : commit.annexes)
-      seen_.storage->put(folder_.annex_path(annex.name), *annex.content, IfExists::keep);
+    std::erase(listing_.loads, load_id_);
     dropped_annexes_ = commit.dropped_annexes;
     const CommitResult result = delta::commit(seen_.storage, seen_.snapshot.get(),
                                               make_change(commit, std::move(*staged)), context.cancel);
@@ -181,17 +180,30 @@ class DeltaTransaction : public Transaction {
       change.parameters.set("rejectedRows", folder_.create_rejected(load_id_, *commit.rejected));
     change.app_id = folder_.app_id();
     if (!commit.position) {
+      put_annexes(commit.annexes);
       change.stage_txn = [this](const std::string&) { return number_read(); };
       return change;
     }
     PositionRecord record = make_record(*commit.position, staged.rows_added, staged.witness);
+    for (const Annex& annex : commit.annexes) {
+      if (!annex.is_repeated) record.added_annexes.push_back(annex.name);
+    }
+    record.dropped_annexes = commit.dropped_annexes;
     // Passing such a commit would hide the gap that it makes.
     if (record.position.incremental) change.conflicts_with = may_take_rows;
-    change.stage_txn = [this, record](const std::string& table_id) mutable {
+    change.stage_txn = [this, record, annexes = commit.annexes](const std::string& table_id) mutable {
       record.table_id = table_id;
-      return folder_.create_record(record);
+      // The record comes first, so that it tells which annexes a killed load has left.
+      const int64_t number = folder_.create_record(record);
+      put_annexes(annexes);
+      return number;
     };
     return change;
+  }
+
+  void put_annexes(const std::vector<Annex>& annexes) {
+    for (const Annex& annex : annexes)
+      seen_.storage->put(folder_.annex_path(annex.name), *annex.content, IfExists::keep);
   }
 
   int64_t number_read() const { return target_.txn_of(folder_.app_id()).value_or(Txn()).version; }
@@ -218,29 +230,23 @@ class DeltaTransaction : public Transaction {
             fmt::format("committed, but could not {}: {}", what, current_error().message()));
       }
     };
+    bool is_tidy = false;
     attempt("remove the files of earlier loads", [&] {
-      for (const std::string& load_id : listing_.loads) settle(load_id, table, context.cancel);
+      settle_loads(*seen_.storage, folder_, listing_, table, table.version, seen_.record, context.cancel);
       for (const std::string& name : dropped_annexes_) seen_.storage->remove(folder_.annex_path(name));
       folder_.prune_records(listing_, table.txn_of(folder_.app_id())->version);
+      if (shared_files_) remove_spare_files(*seen_.storage, load_id_, *shared_files_);
+      is_tidy = true;
     });
+    attempt("checkpoint and clean the log",
+            [&] { maintain_log(seen_.storage, table, seen_.snapshot.get(), context.cancel); });
+    // Until it goes, it tells the next run that something may be left.
+    if (is_tidy) attempt("remove the load's marker", [&] { folder_.remove_marker(load_id_); });
     // Helpers that ended meanwhile still found the marker.
     if (shared_files_) {
       attempt("remove the files of other attempts",
               [&] { remove_spare_files(*seen_.storage, load_id_, *shared_files_); });
     }
-    attempt("checkpoint and clean the log",
-            [&] { maintain_log(seen_.storage, table, seen_.snapshot.get(), context.cancel); });
-  }
-
-  void settle(const std::string& load_id, const TableState& table, const CancelToken& cancel) {
-    if (load_id != load_id_) {
-      remove_spare_files_by_log(*seen_.storage, folder_, load_id, table.version, cancel);
-    } else if (shared_files_) {
-      remove_spare_files(*seen_.storage, load_id, *shared_files_);
-    }
-    const bool is_committed = load_id == load_id_ || (seen_.record && seen_.record->load_id == load_id);
-    is_committed ? folder_.remove_marker(load_id)
-                 : settle_load(*seen_.storage, folder_, load_id, table, cancel);
   }
 
   Inspection seen_;

@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "connectors/own_files.h"
+#include "storage/hidden.h"
 
 namespace inlet::files {
 namespace {
@@ -147,6 +148,7 @@ void Ledger::recover() {
     // A manifest is carried out before the next is written, so an earlier one has nothing staged.
     if (latest->load_id == load.id) {
       publish(load, *latest);
+      prune(load.task_key, load.version);
     } else {
       discard(load);
     }
@@ -159,8 +161,17 @@ void Ledger::discard(const LoadName& load) {
 }
 
 void Ledger::prune(const std::string& task_key, int64_t latest) {
-  for (const int64_t version : list_versions(task_key)) {
-    if (version <= latest - manifests_kept) storage_.remove(manifest_path(task_key, version));
+  bool has_hidden = false;
+  for (const FileInfo& file : storage_.list(task_folder(task_key))) {
+    const int64_t version = leading_version(base_name(file.path));
+    if (version <= latest - manifests_kept && file.path == manifest_path(task_key, version))
+      storage_.remove(file.path);
+    has_hidden |= path_behind(file.path).has_value();
+  }
+  if (has_hidden) {
+    storage_.remove_unpublished(task_folder(task_key), [&](const FileInfo& file) {
+      return leading_version(base_name(file.path)) <= latest;
+    });
   }
   storage_.remove_unpublished(folder_ + "/staged", [&](const FileInfo& file) {
     const std::vector<std::string_view> parts = split(base_name(file.path), '.');

@@ -195,11 +195,13 @@ bool Ledger::save_progress(const Json& progress) {
   return is_locked;
 }
 
-Claim Ledger::claim(const TableName& table) {
-  Claim claim{number_of(table.table), table};
-  insert(
-      task_key_, "claim", claim.number,
-      to_ascii(Json::object({{"format", format}, {"schema", table.schema}, {"table", table.table}}).dump()));
+Claim Ledger::claim(const TableName& table, const Json& position) {
+  Claim claim{number_of(table.table), table, position["id"].text()};
+  const Json item = Json::object({{"format", format},
+                                  {"schema", table.schema},
+                                  {"table", table.table},
+                                  {"position", claim.position_id}});
+  insert(task_key_, "claim", claim.number, to_ascii(item.dump()));
   return claim;
 }
 
@@ -207,8 +209,20 @@ std::vector<Claim> Ledger::fetch_claims() {
   std::vector<Claim> claims;
   for (const Row& row : select({{"task_key", task_key_}, {"item", "claim"}})) {
     const Json item = parse(row[3]);
-    claims.push_back({integer_of(row[2]), {item["schema"].as_string(), item["table"].as_string()}});
+    claims.push_back(
+        {integer_of(row[2]), {item["schema"].as_string(), item["table"].as_string()}, item["position"]});
   }
+  return claims;
+}
+
+std::vector<Claim> Ledger::fetch_stale_claims() {
+  std::vector<Claim> claims = fetch_claims();
+  if (claims.empty()) return claims;
+  // Read after the claims, so that it is no older than any of them.
+  const Json position = fetch_standing().position;
+  std::erase_if(claims, [&](const Claim& claim) {
+    return position.is_null() || claim.position_id.is_null() || claim.position_id == position["id"];
+  });
   return claims;
 }
 

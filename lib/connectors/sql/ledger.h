@@ -47,6 +47,8 @@ struct Standing {
 struct Claim {
   int64_t number = 0;
   TableName table;
+  /// The id of the position that the load read: "" for none, and null if that was not noted.
+  Json position_id = {};
 };
 
 /// The rows of `_inlet_positions` for one table, as one task uses them; inlet-databases(7) has their form.
@@ -79,8 +81,10 @@ class Ledger {
   bool save_progress(const Json& progress);
 
   /// Notes a table before it is created, so that a later load can drop it if this one is killed.
-  Claim claim(const TableName& table);
+  Claim claim(const TableName& table, const Json& position);
   std::vector<Claim> fetch_claims();
+  /// Those of loads that can no longer commit, since the position has moved.
+  std::vector<Claim> fetch_stale_claims();
   /// Drops the table, if it is there, and then the claim.
   void release(const Claim& claim);
   /// Makes a claimed table the successor, as part of the transaction.

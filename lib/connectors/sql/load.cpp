@@ -215,7 +215,7 @@ class Load : public Transaction {
 
   void create_claimed(const NewTable& table) {
     create_ledger();
-    claims_.push_back(ledger().claim(table.name));
+    claims_.push_back(ledger().claim(table.name, seen_.standing.position));
     execute_all(session(), dialect().create_table(table));
   }
 

@@ -30,6 +30,16 @@ class DatabaseSink : public Sink {
     }
   }
 
+  void tidy() override {
+    // With these a load makes no table outside its transaction.
+    const SinkDialect::Traits traits = link_.dialect().traits;
+    if (seen_.standing.position.is_null() || (traits.transactional_ddl && !traits.has_one_writer)) return;
+    for (const Claim& claim : link_.use([&] { return ledger().fetch_stale_claims(); })) {
+      link_.allow_writes();
+      link_.use([&] { ledger().release(claim); });
+    }
+  }
+
   std::vector<std::string> fetch_other_tasks() override {
     if (!seen_.standing.has_positions()) return {};
     return link_.use([&] { return ledger().fetch_other_tasks(); });

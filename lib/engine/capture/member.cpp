@@ -72,6 +72,9 @@ void Member::inspect() {
   DestinationState destination = table_->learn(open.sink->inspect(open.key));
   is_known_ = true;
   if (is_left_out()) return;
+  if (!setting_.is_dry()) {
+    for (const std::string& warning : open.tidy()) warn(warning);
+  }
   if ((pass_on_request(open, destination) || ask_for_mending(open, destination)) && !setting_.is_dry())
     destination = table_->learn(open.sink->inspect(open.key));
   if (table_->request || refresh_ == RefreshStatus::pending)

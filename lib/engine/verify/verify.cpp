@@ -89,6 +89,9 @@ class Verifier {
   Step take_step() {
     progress_.rows = 0;
     Comparison comparison(place_, progress_.rows);
+    if (settings_.repairs) {
+      for (std::string& warning : open_.tidy()) findings_.warn(std::move(warning));
+    }
     const bool repairs = settings_.repairs && !report_.has_committed;
     const std::optional<Comparison::Result> found = comparison.run(settings_.examples_max, repairs);
     if (!found) return Step::moved;

@@ -53,6 +53,36 @@ TEST_CASE("a Delta position comes back as it was committed") {
   CHECK(sink->fetch_other_tasks() == std::vector<std::string>{"b"});
 }
 
+TEST_CASE("tidying a Delta table finishes a killed commit, and spares a load that is running") {
+  const TestTable table;
+  table.load({ids({1}), 1});
+  stage_and_kill(table, {ids({2}), 2}, "published");
+  PendingLoad running(table.storage, {ids({3}), 3});
+  REQUIRE(table.files("_inlet", "load-").size() == 2);
+  const std::unique_ptr<Sink> sink = open_delta_sink(table.storage, {}, table.cancel);
+  sink->inspect(digest("a"));
+  sink->tidy();
+  CHECK(table.files("_inlet", "load-").size() == 1);
+  CHECK(running.commit() == CommitOutcome::committed);
+  CHECK(table.read_ids() == Ids{1, 2, 3});
+}
+
+TEST_CASE("a Delta load that loses takes its annexes away, but for those that the winner has too") {
+  const TestTable table;
+  table.load({.position = 0});
+  PendingLoad winner(table.storage, {.position = 1, .attachment = "x"});
+  const Annex repeated{.name = "both", .content = winner.content.position->attachment, .is_repeated = true};
+  winner.content.annexes = {repeated};
+  {
+    const auto storage = racing(table, [&] { REQUIRE(winner.commit() == CommitOutcome::committed); });
+    PendingLoad loser(storage, {.position = 2});
+    loser.content.annexes = {repeated, {"own", repeated.content}};
+    CHECK(loser.commit() == CommitOutcome::conflict);
+  }
+  CHECK(table.files("_inlet", "annexes/own").empty());
+  CHECK(table.files("_inlet", "annexes/both").size() == 1);
+}
+
 TEST_CASE("old Delta position files are pruned") {
   const TestTable table;
   for (int i = 1; i <= 12; ++i) table.load({.position = i, .attachment = "x"});
