@@ -69,3 +69,7 @@ add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 # A baseline of the benchmark.
 add_executable(drain_sqlserver EXCLUDE_FROM_ALL scripts/bench/peers/drain_sqlserver.cpp)
 target_link_libraries(drain_sqlserver system::sybdb)
+
+# Makes the executable's operations go wrong, for tests/faults/test_sweep.py.
+add_library(fault_shim MODULE EXCLUDE_FROM_ALL tests/faults/sweep/shim.cpp)
+set_target_properties(fault_shim PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

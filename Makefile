@@ -56,6 +56,7 @@ fuzz: configure-address
 test: EXTRA_GROUPS = unit
 test: all
 	$(call run-unit,build/release)
+	cmake --build build/release --target fault_shim
 	scripts/pytest $(ARGS)
 
 test-full: export INLET_TEST_FULL = 1

@@ -1,9 +1,8 @@
-"""Kills, signals, rivals and full disks: a rerun ends with exactly the source's rows."""
+"""What test_sweep.py leaves out: signals, rivals, and kill after kill of loads with many commits or tasks."""
 
 import random
 import resource
 import signal
-import subprocess
 import time
 
 import pyarrow.parquet as pq
@@ -72,19 +71,6 @@ def test_killed_watermark_loads(inlet, source, tmp_path, seed):
     inlet("copy", source.url, "out", *options)
     assert copies(tmp_path / "out") == (last, 1, 1)
     assert_no_litter(tmp_path / "out")
-
-
-@seeds(sample=2, full=50)
-def test_a_killed_overwrite_leaves_the_old_table_or_the_new(inlet, source, tmp_path, seed):
-    chance = random.Random(seed)
-    command = ("copy", source.url, "out", "--table", "t", "--mode", "overwrite")
-    seconds = duration(inlet, *command)
-    insert(source, ROWS + 1, ROWS + 500)
-    for _ in range(8):
-        kill_within(inlet, command, seconds, chance)
-        assert copies(tmp_path / "out") in [(ROWS, 1, 1), (ROWS + 500, 1, 1)]
-    inlet(*command)
-    assert copies(tmp_path / "out") == (ROWS + 500, 1, 1)
 
 
 @seeds(sample=2, full=50)
@@ -164,46 +150,8 @@ def test_writes_that_are_refused(inlet, source, tmp_path):
     assert copies(tmp_path / "out") == (ROWS, 1, 1)
 
 
-def test_a_full_disk_at_every_size(inlet, shop, tmp_path):
-    """Grows a real file system a page at a time, so that each write of the load meets ENOSPC in turn."""
-    private = "unshare --map-root-user --mount"
-    if subprocess.run(f"{private} mount -t tmpfs tmpfs {tmp_path}", shell=True, check=False).returncode != 0:
-        pytest.skip("this user cannot mount a small file system")
-    shop.execute("create table t (id int, u int, note text)")
-    insert(shop, 1, 5000)
-    (tmp_path / "disk").mkdir()
-    (tmp_path / "grow").write_text(
-        f"""mount -t tmpfs -o size=4k tmpfs disk
-        for pages in $(seq 2 200); do
-          inlet copy {shop.url} disk/out --table t --watermark u && break
-          mount -o remount,size=$((pages * 4))k disk
-        done
-        cp -r disk/out out"""
-    )
-    *failures, last = inlet.shell(f"{private} bash -e grow").lines
-    assert len(failures) > 5
-    assert all("No space left" in report["error"]["message"] for report in failures)
-    assert last["rows_written"] == 5000
-    assert copies(tmp_path / "out") == (5000, 1, 1)
-
-
 def exported_ids(folder):
     return sorted(id_ for file in folder.glob("*.parquet") for id_ in pq.read_table(file)["id"].to_pylist())
-
-
-@seeds(sample=2, full=100)
-def test_killed_loads_into_files(inlet, source, tmp_path, seed):
-    chance = random.Random(seed)
-    options = ("--table", "t", "--watermark", "u", "--commit-rows", "3000", "--to-option", "format=parquet")
-    seconds = duration(inlet, "copy", source.url, "trial", *options)
-    command = ("copy", source.url, "out", *options)
-    for _ in range(8):
-        kill_within(inlet, command, seconds / 3, chance)
-        seen = exported_ids(tmp_path / "out")
-        assert len(seen) == len(set(seen))
-    inlet(*command)
-    assert exported_ids(tmp_path / "out") == list(range(1, ROWS + 1))
-    assert not list(tmp_path.glob("out/_inlet/files/*/staged/*"))
 
 
 def test_two_machines_load_one_folder(inlet, source, tmp_path):

@@ -167,6 +167,7 @@ class Inlet:
         """Ends whatever is still running."""
         for run in self._runs:
             run.close()
+        self._runs.clear()
 
     def _start(self, command: list, env: dict | None, options: dict) -> Running:
         variables = {

@@ -1,0 +1,1 @@
+"""What faults/test_sweep.py is made of."""
