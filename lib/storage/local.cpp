@@ -354,6 +354,12 @@ bool is_own_file_system(int64_t type) {
   return std::ranges::count(types, static_cast<uint32_t>(type)) > 0;
 }
 
+bool path_exists(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return true;
+  if (is_missing(errno)) return false;
+  throw system_error("look at", path, errno);
+}
+
 std::string canonical_path(std::string_view path) {
   std::error_code fault;
   std::string result =

@@ -15,4 +15,7 @@ std::string canonical_path(std::string_view path);
 /// Creates a folder and its missing parents, durably.
 void make_folders(const std::string& path, unsigned mode = 0777);
 
+/// Throws if it cannot be told.
+bool path_exists(const std::string& path);
+
 }  // namespace inlet

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <charconv>
 
 #include "base/text.h"
@@ -126,7 +124,7 @@ class MysqlSession : public SinkSession {
 class SqliteSession : public SinkSession {
  public:
   SqliteSession(const Login& login, bool writes, const CancelToken& cancel)
-      : SinkSession(writes || access(path_of(login).c_str(), F_OK) == 0 ? login : in_memory(login), cancel),
+      : SinkSession(writes || path_exists(path_of(login)) ? login : in_memory(login), cancel),
         path_(canonical_path(path_of(login))),
         dialect_(*this) {}
 

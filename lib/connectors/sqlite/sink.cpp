@@ -1,6 +1,4 @@
 #include <sqlite3.h>
-#include <unistd.h>
-
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/parse.h"
@@ -76,7 +74,7 @@ class SqliteSession : public sql::SinkSession {
       : path_(path),
         cancel_(cancel),
         // Even a reader opens it for writing, so that it can roll back what a killed writer left.
-        database_(writes || access(path.c_str(), F_OK) == 0 ? path : ":memory:",
+        database_(writes || path_exists(path) ? path : ":memory:",
                   SQLITE_OPEN_READWRITE | (writes ? SQLITE_OPEN_CREATE : 0), ErrorKind::destination),
         dialect_(*this) {
     database_.watch(cancel);

@@ -1,8 +1,6 @@
 #include "definitions/pipeline/bundle_files.h"
 
 #include <glob.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <memory>
 #include <set>
@@ -29,7 +27,7 @@ const std::vector<std::string> target_keys = {
 
 std::string find_root_file(const std::string& folder) {
   for (const char* name : {"databricks.yml", "databricks.yaml", "bundle.yml", "bundle.yaml"}) {
-    if (std::string file = join_path(folder, name); access(file.c_str(), F_OK) == 0) return file;
+    if (std::string file = join_path(folder, name); path_exists(file)) return file;
   }
   return "";
 }
@@ -218,7 +216,7 @@ class BundleFileReader {
     }
     const std::string file =
         fmt::format("{}.databricks/bundle/{}/variable-overrides.json", folder_, read_.target);
-    const Json overrides = access(file.c_str(), F_OK) == 0 ? read_document(file) : Json();
+    const Json overrides = path_exists(file) ? read_document(file) : Json();
     require_maps(overrides, 1, file, "the file");
     for (const auto& [name, value] : overrides.members())
       set_variable(name, declared(name, file).set("value", value));
