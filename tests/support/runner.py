@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -45,6 +46,8 @@ class Running:
     def wait(self, status: int | None = 0, *, stdin: str | bytes = b"", timeout=TIMEOUT_SECONDS) -> Result:
         """Sends the rest of stdin, waits for the end, and checks the status unless that is None."""
         __tracebackhide__ = True
+        if not stdin and not self.process.stdout and not self.process.stderr:
+            self._await_end(timeout)
         self.process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout)
         result = Result(self.process.returncode, *map(_read_text, self._outputs))
         if status is not None and result.status != status:
@@ -53,6 +56,16 @@ class Running:
                 f"stdout: {result.stdout[-4000:]}\nstderr: {result.stderr[-4000:]}"
             )
         return result
+
+    def _await_end(self, timeout: float) -> None:
+        """Popen's own wait polls, and so adds about a third to a short run."""
+        if self.process.stdin:
+            self.process.stdin.close()
+            self.process.stdin = None
+        if self.process.poll() is None:
+            with open(os.pidfd_open(self.process.pid), "rb", buffering=0) as handle:
+                if not select.select([handle], [], [], timeout)[0]:
+                    raise subprocess.TimeoutExpired(self.process.args, timeout)
 
     def kill(self, number: int = signal.SIGKILL) -> Result:
         """Sends a signal and waits. The run may have ended by itself first: see the result's status."""
