@@ -75,6 +75,8 @@ class InFolder(Destination):
         self.bucket = store.bucket if isinstance(store, InBucket) else None
         self.folder = store.folder / "copy" if self.bucket else self.words[0]
         self.place = urlsplit(self.bucket.endpoint).port if self.bucket else store.folder
+        # Or else the first run would have more to create than the others.
+        self.folder.parent.mkdir(exist_ok=True)
 
     def reset(self):
         shutil.rmtree(self.folder, ignore_errors=True)
