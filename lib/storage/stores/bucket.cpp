@@ -77,7 +77,12 @@ ServiceClient Bucket::client_with(std::shared_ptr<Signer> signer) const {
 
 ServiceResponse Bucket::send(ServiceRequest request) {
   bool may_have_written = false;
-  if (request.method != "GET" && request.method != "HEAD") request.restart = [&] { may_have_written = true; };
+  if (request.method != "GET" && request.method != "HEAD") {
+    request.restart = [&, own = std::move(request.restart)] {
+      may_have_written = true;
+      if (own) own();
+    };
+  }
   try {
     return route(std::move(request), errand_->token_with_grace());
   } catch (const Error& error) {

@@ -72,10 +72,13 @@ class XmlBucket : public Bucket {
                            .url = url_path(write.key) + "?uploads=",
                            .headers = dialect().put_headers};
     request.headers.push_back(mark_header(write));
+    bool was_repeated = false;
+    request.restart = [&] { was_repeated = true; };
     const ServiceResponse response = require("create", write.key, send(std::move(request)));
     Upload upload{write.key,
                   parse_xml(response.body, "an upload's start").document_element().child_value("UploadId")};
     if (upload.id.empty()) throw odd_reply("create", write.key);
+    if (was_repeated) abort_twins(upload);
     return upload;
   }
 
@@ -115,8 +118,8 @@ class XmlBucket : public Bucket {
       for (const pugi::xml_node entry : listing.children("Upload")) {
         const Upload upload{entry.child_value("Key"), entry.child_value("UploadId")};
         const int64_t began = whole_seconds_of(entry.child_value("Initiated"));
-        if (upload.key.starts_with(prefix) && is_abandoned({.path = upload.key, .modified_micros = began}))
-          abort_upload(upload);
+        const FileInfo file{.path = upload.key, .modified_micros = began, .version = upload.id};
+        if (upload.key.starts_with(prefix) && is_abandoned(file)) abort_upload(upload);
       }
       fields = {{"key-marker", listing.child_value("NextKeyMarker")},
                 {"upload-id-marker", listing.child_value("NextUploadIdMarker")}};
@@ -126,6 +129,17 @@ class XmlBucket : public Bucket {
 
  protected:
   using Bucket::Bucket;
+
+  /// A request whose reply was lost may have begun an upload too.
+  void abort_twins(const Upload& upload) {
+    try {
+      XmlBucket::abort_uploads(upload.key, [&](const FileInfo& file) {
+        return file.path == upload.key && file.version != upload.id;
+      });
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): it is empty, and left to vacuum or a lifecycle rule
+    }
+  }
 
   static std::string upload_url(const Upload& upload) {
     return fmt::format("{}?uploadId={}", url_path(upload.key), percent_encode(upload.id));

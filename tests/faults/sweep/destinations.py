@@ -77,6 +77,7 @@ class InFolder(Destination):
         self.place = urlsplit(self.bucket.endpoint).port if self.bucket else store.folder
         # Or else the first run would have more to create than the others.
         self.folder.parent.mkdir(exist_ok=True)
+        self._uploads = set(self.bucket.unfinished_uploads() if self.bucket else ())
 
     def reset(self):
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -115,7 +116,10 @@ class InFolder(Destination):
         return sum(len(path.read_text().splitlines()) for path in self.folder.glob("_inlet/rejected/*.jsonl"))
 
     def litter(self):
-        return self.bucket.unfinished_uploads() if self.bucket else []
+        """MinIO lists the uploads of all buckets, so each is told of only once."""
+        uploads = set(self.bucket.unfinished_uploads() if self.bucket else ())
+        new, self._uploads = uploads - self._uploads, uploads
+        return sorted(new)
 
 
 class DeltaTable(InFolder):
