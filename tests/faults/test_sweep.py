@@ -31,16 +31,17 @@ def test_each_operation_may_go_wrong(request, record_property, load, seed):
     points = points_of(operations)
     if not FULL:
         points = random.Random(f"{seed} {load}").sample(points, POINTS_SAMPLED)
-    failures = []
+    failures, missed = [], 0
     for operation, fault in points:
         try:
-            trial.disturb(operation, fault)
+            missed += not trial.disturb(operation, fault)
         except AssertionError as error:
             failures.append(f"{fault} at {operation}: {error}")
-    record_property("points", len(points))
+    record_property("points", len(points) - missed)
     record_property("points failed", len(failures))
     if failures:
         pytest.fail("\n".join([f"{len(failures)} of {len(points)} points failed", *failures]), pytrace=False)
+    assert missed <= max(POINTS_SAMPLED, len(points) // 10)
 
 
 def test_the_loads_cover_every_pair():

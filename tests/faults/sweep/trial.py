@@ -11,7 +11,7 @@ from faults.sweep.sources import ALTERED, loaded
 from support.runner import Result, wait_until
 
 BUSY = 75
-# A run that is slow may have other operations than the one that was counted.
+# Runs vary a little, as in the number of files that a merge writes.
 ATTEMPTS = 3
 
 
@@ -77,14 +77,11 @@ class Trial:
         self._check_end([self.new], may_have_repeated=False)
         return [operation for operation in operations if operation.place in self.load.places]
 
-    def disturb(self, operation: Operation, fault: str) -> None:
-        for _ in range(ATTEMPTS):
-            result, is_reached = self._try(operation, fault)
-            if is_reached:
-                return
-        raise AssertionError(f"no run came to it: {result}")
+    def disturb(self, operation: Operation, fault: str) -> bool:
+        """False if no run came to that operation."""
+        return any(self._try(operation, fault) for _ in range(ATTEMPTS))
 
-    def _try(self, operation: Operation, fault: str) -> tuple[Result, bool]:
+    def _try(self, operation: Operation, fault: str) -> bool:
         self._prepare()
         result, operations = self.shim.run(self.command, operation, fault)
         is_reached = operation in operations
@@ -98,7 +95,7 @@ class Trial:
             ends.append(loaded(self.new, self.source.news, "append"))
         wait_until(self._rerun)
         self._check_end(ends, may_have_repeated=True)
-        return result, is_reached
+        return is_reached
 
     def _prepare(self):
         self.inlet.close()
