@@ -5,6 +5,7 @@ CI takes a few points of each load, and `make test-full` all of them.
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -15,11 +16,27 @@ from support.environment import FULL, seeds
 from support.sources import SqliteFile
 
 POINTS_SAMPLED = 2
+# Points that have found a fault are in every sample: the first that matches "FAULT CALL NUMBER DETAIL".
+ALWAYS = {
+    "delta-files-append-refresh": [r"outage link .*/annexes/", r"fail unlink .*/annexes/"],
+    "delta_s3-full_large-overwrite-first": [r"lose send .*\?uploads="],
+    "delta_s3-watermark-append-later": [r"kill send .*probe"],
+    "files-watermark-append-later-nfs": [r"kill sync .*/\.inlet-"],
+    "sqlite-files-append-repair": [r"fail stat 2 "],
+    "mysql-full-append-later": [r"lose send .*SET NAMES"],
+    "mysql-changes_postgres-upsert-later": [r"fail send .*DROP TABLE"],
+}
 
 
 @pytest.fixture
 def origin(tmp_path):
     return SqliteFile(tmp_path / "origin.db")
+
+
+def sample_of(points, load, seed):
+    named = {f"{fault} {at.call} {at.number} {at.detail}": (at, fault) for at, fault in points}
+    known = [next(name for name in named if re.match(form, name)) for form in ALWAYS.get(str(load), [])]
+    return [named[name] for name in known] + random.Random(f"{seed} {load}").sample(points, POINTS_SAMPLED)
 
 
 @seeds(sample=1, full=1)
@@ -30,7 +47,7 @@ def test_each_operation_may_go_wrong(request, record_property, load, seed):
     assert {operation.place for operation in operations} == set(load.places)
     points = points_of(operations)
     if not FULL:
-        points = random.Random(f"{seed} {load}").sample(points, POINTS_SAMPLED)
+        points = sample_of(points, load, seed)
     failures, missed = [], 0
     for operation, fault in points:
         try:
