@@ -282,5 +282,6 @@ def run_examples(inlet, request, page: str, given: str = ""):
         result = inlet.shell(PREAMBLE + script)
         failures = inlet.folder / "home/failures"
         assert not failures.exists(), failures.read_text() + result.stderr
-        assert "has no tasks" not in result.stderr
+        # Which shard a task falls in depends on the test's folder.
+        assert "has no tasks" not in result.stderr or "--shard" in script
         return result
