@@ -41,6 +41,11 @@ std::string choose_state_path(const Arguments& arguments) {
       choose_path(arguments, {"--state", "INLET_STATE", "XDG_STATE_HOME", ".local/state", "inlet/state.db"});
   refuse_store(path, "the state file");
   refuse_tilde(path);
+  // It would become a folder's name, password and all.
+  if (const std::string scheme = scheme_of(path); !scheme.empty()) {
+    throw Error(ErrorKind::usage, fmt::format("the state file cannot be a {}:// URL", scheme),
+                "give a local path; positions are kept at the destination in any case");
+  }
   return path;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "connections/url.h"
 #include "context.h"
@@ -155,7 +156,19 @@ Sorted sort_words(const Chosen& chosen, const Parameters& parameters, bool is_fi
   return sorted;
 }
 
+/// A URL in the wrong place would be repeated by whichever error refuses it.
+void remember_logins(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    const std::string value = word.starts_with("--") ? word.substr(word.find('=') + 1) : word;
+    if ((scheme_of(value).empty() && !is_database(value)) || !has_literal_secret(value)) continue;
+    remember_secret(value);
+    // Quoting shortens a long one.
+    remember_secret(quote(value));
+  }
+}
+
 Arguments parse_arguments(const Chosen& chosen) {
+  remember_logins(chosen.rest);
   auto [values, extras] = sort_words(chosen, chosen.command->parameters, true);
   std::vector<std::string> options;
   for (const Parameter& parameter : chosen.command->parameters) {

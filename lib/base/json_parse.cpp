@@ -75,7 +75,8 @@ class JsonParser {
   Json convert_word(std::string_view word) const {
     if (word == "true" || word == "false") return word == "true";
     if (is_json_number(word)) return Json::number(std::string(word));
-    if (word != "null") fail(fmt::format("{} is not a value", quote(word)));
+    // The word is not shown, since it may be a password that lacks its quotes.
+    if (word != "null") fail("a word is no number, true, false or null, and a string needs double quotes");
     return {};
   }
 

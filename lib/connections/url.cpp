@@ -25,15 +25,25 @@ struct Span {
   size_t end;
 };
 
+/// What follows an '&' and has no name is the rest of a value that was not escaped. A reference is not.
+size_t end_of_parameter(std::string_view url, size_t start) {
+  size_t end = url.find('&', start);
+  while (end != npos && url.find_first_of(std::string{'=', masked}, end) >= url.find('&', end + 1))
+    end = url.find('&', end + 1);
+  return end;
+}
+
 void find_named_secrets(std::string_view text, std::vector<Span>& secrets) {
-  for (const std::string_view key :
-       {"password=", "password =", "pwd=", "sig=", "secret=", "token=", "accountkey="}) {
+  for (const std::string_view key : {"password=", "password =", "passwd=", "pwd=", "sig=", "secret=",
+                                     "token=", "accountkey=", "secret_access_key="}) {
     for (size_t at = text.find(key); at != npos; at = text.find(key, at + 1)) {
       const size_t start = at + key.size();
       // A URL's parameters end at '&'. Connection strings quote in many ways, so all the rest is hidden.
       const bool in_url = text.find('?') < at;
       const bool is_reference = text.substr(start).starts_with(masked);
-      const size_t end = text.find_first_of(in_url ? "&" : is_reference ? "; " : "", start);
+      const size_t end = is_reference ? text.find_first_of(in_url ? "&" : "; ", start)
+                         : in_url     ? end_of_parameter(text, start)
+                                      : npos;
       secrets.push_back({start, std::min(end, text.size())});
     }
   }

@@ -147,7 +147,7 @@ class Mender {
     if (is_json_number(word)) return true;
     const std::string lowered = to_lower(word);
     if (lowered != "true" && lowered != "false" && lowered != "null")
-      return fault(path, start, fmt::format("{} is not a value; a string needs double quotes", quote(word)));
+      return fault(path, start, "a string needs double quotes");  // Not shown: it may be a password.
     if (word != lowered) fault(path, start, fmt::format("write {} in lower case", quote(word)));
     text_.replace(start, word.size(), lowered);
     return true;

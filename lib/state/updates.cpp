@@ -1,5 +1,6 @@
 #include "state/updates.h"
 
+#include "base/http_url.h"
 #include "base/text.h"
 #include "base/time.h"
 
@@ -51,6 +52,27 @@ std::vector<StoredUpdate> select_updates(StateFile& state, std::string_view rest
   return updates;
 }
 
+/// By its name, or since it may be a URL with a login, or a connection string.
+Json hide_doubtful(const Json& value, std::string_view name) {
+  if (value.is_string())
+    return is_secret_parameter(name) || value.text().find_first_of("@=") != npos ? "***" : value;
+  Json shown = value.is_array() ? Json::array() : value;
+  if (value.is_array()) {
+    for (const Json& item : value.items()) shown.push(hide_doubtful(item, name));
+  } else if (value.is_object()) {
+    for (const auto& [key, member] : value.members()) shown.set(key, hide_doubtful(member, key));
+  }
+  return shown;
+}
+
+/// Specs that were written for Spark hold keys in their free-form settings.
+Json for_history(Json spec) {
+  for (const std::string_view name : {"configuration", "clusters"}) {
+    if (const Json* settings = spec.find(name)) spec.set(name, hide_doubtful(*settings, name));
+  }
+  return spec;
+}
+
 }  // namespace
 
 std::optional<UpdateRecord> UpdateRecord::insert(StateFile& state, sqlite::Database& database,
@@ -68,7 +90,7 @@ std::optional<UpdateRecord> UpdateRecord::insert(StateFile& state, sqlite::Datab
       "INSERT INTO pipeline_updates (pipeline, id, created, state, request, config) VALUES (?, ?, ?, ?, ?, "
       "?)",
       pipeline.id, id, format_instant(now_micros()), update_state::initializing, request.dump(),
-      pipeline.spec.dump());
+      for_history(pipeline.spec).dump());
   return UpdateRecord(state, pipeline.id, id, std::move(*lock));
 }
 

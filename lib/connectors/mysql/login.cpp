@@ -9,6 +9,7 @@
 
 #include "base/abandon.h"
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "connectors/mysql/errors.h"
 #include "connectors/sql/pool.h"
@@ -110,6 +111,8 @@ Handle log_in(const Address& address, const CancelToken& cancel) {
       throw sql::NoRoom(connect_error(number, mysql_error(handle)));
     throw connect_error(number, mysql_error(handle));
   }
+  // Only the library knows one from its variable or its files.
+  if (handle->passwd != nullptr) remember_secret(handle->passwd);
   check_tls(handle, address);
   mysql_optionsv(handle, MYSQL_OPT_RECONNECT, &no);
   return std::move(*shared);

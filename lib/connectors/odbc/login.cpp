@@ -57,6 +57,8 @@ Login::Login(const Endpoint& endpoint, OptionReader& options)
                 "holds a semicolon, and }} for each } in them");
   }
   for (const Attribute& attribute : attributes) append(attribute);
+  if (std::string in_dsn = find({"PWD", "Password"}); secrets.empty() && !in_dsn.empty())
+    secrets.push_back(std::move(in_dsn));
   if (!endpoint.database.empty() && find({"Database", "DB", "DBQ"}).empty())
     add("Database", endpoint.database);
   for (const auto& [key, value] : driver->traits.settings) add(key, value);

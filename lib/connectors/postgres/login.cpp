@@ -7,6 +7,7 @@
 
 #include "base/abandon.h"
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "connectors/postgres/errors.h"
 #include "connectors/sql/pool.h"
@@ -85,6 +86,8 @@ pg_conn* log_in(const std::string& url, std::string_view application, bool repli
       cancel);
   PGconn* connection = handle->get();
   if (connection == nullptr) throw std::bad_alloc();
+  // Only libpq knows one from its variable or its files.
+  remember_secret(PQpass(connection));
   if (PQstatus(connection) == CONNECTION_OK) return handle->release();
   if (PQconnectionNeedsPassword(connection) != 0) {
     throw Error(ErrorKind::config, "cannot connect to PostgreSQL: the server asks for a password",

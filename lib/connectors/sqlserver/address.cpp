@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "connections/attributes.h"
 #include "connectors/sql/server_url.h"
@@ -162,6 +163,7 @@ Address parse_address(const Endpoint& endpoint) {
   if (address.database.empty()) address.database = endpoint.database;
   if (const char* password = std::getenv("SQLCMDPASSWORD"); password != nullptr && address.password.empty())
     address.password = password;
+  remember_secret(address.password);
   // FreeTDS would try the user's Kerberos ticket.
   if (address.user.empty())
     throw Error(ErrorKind::config, "the SQL Server location names no user", "give a SQL login");
