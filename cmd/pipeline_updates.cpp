@@ -112,8 +112,9 @@ int list_events(const Arguments& arguments, Context& context) {
 int stop_update(const Arguments& arguments, Context& context) {
   const double seconds = arguments.seconds("--timeout").value_or(20 * 60);
   const bool waits = read_switch(arguments, "--no-wait") != true;
-  const StoredPipeline pipeline = named_pipeline(arguments, context);
+  StoredPipeline pipeline = named_pipeline(arguments, context);
   stop_pipeline(context.state, pipeline, waits ? std::optional(seconds) : std::nullopt, context.cancel);
+  pipeline.spec = spec_without_secrets(pipeline.spec);
   if (waits) print_document(describe_pipeline(pipeline, context), context);
   return exit_done;
 }

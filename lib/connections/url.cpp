@@ -67,6 +67,13 @@ void find_parameters(std::string_view text, bool takes_all, std::vector<Span>& s
   }
 }
 
+/// A web address's user that has no password is a token.
+void find_lone_user(std::string_view text, std::vector<Span>& secrets) {
+  const size_t start = text.find("://") + 3;
+  const size_t end = text.find_first_of(":@/?", start);
+  if (end != npos && text[end] == '@') secrets.push_back({start, end});
+}
+
 std::vector<Span> find_url_secrets(std::string_view text) {
   std::vector<Span> secrets;
   if (const size_t scheme_end = text.find(":/"); scheme_end != npos) {
@@ -150,7 +157,10 @@ std::vector<Span> find_literal_secrets(std::string_view location, bool takes_dou
                               : is_ado_string(text)            ? find_ado_secrets(text)
                               : may_be_store(text)             ? find_store_secrets(text)
                                                                : find_url_secrets(text);
-  if (is_http(text)) find_parameters(text, takes_doubtful, secrets);
+  if (is_http(text)) {
+    find_lone_user(text, secrets);
+    find_parameters(text, takes_doubtful, secrets);
+  }
   std::erase_if(secrets,
                 [&](const Span& span) { return text.find_first_not_of(masked, span.start) >= span.end; });
   std::sort(secrets.begin(), secrets.end(), [](const Span& a, const Span& b) { return a.start < b.start; });

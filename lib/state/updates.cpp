@@ -65,15 +65,14 @@ Json hide_doubtful(const Json& value, std::string_view name) {
   return shown;
 }
 
-/// Specs that were written for Spark hold keys in their free-form settings.
-Json for_history(Json spec) {
+}  // namespace
+
+Json spec_without_secrets(Json spec) {
   for (const std::string_view name : {"configuration", "clusters"}) {
     if (const Json* settings = spec.find(name)) spec.set(name, hide_doubtful(*settings, name));
   }
   return spec;
 }
-
-}  // namespace
 
 std::optional<UpdateRecord> UpdateRecord::insert(StateFile& state, sqlite::Database& database,
                                                  const StoredPipeline& pipeline, const std::string& id,
@@ -90,7 +89,7 @@ std::optional<UpdateRecord> UpdateRecord::insert(StateFile& state, sqlite::Datab
       "INSERT INTO pipeline_updates (pipeline, id, created, state, request, config) VALUES (?, ?, ?, ?, ?, "
       "?)",
       pipeline.id, id, format_instant(now_micros()), update_state::initializing, request.dump(),
-      for_history(pipeline.spec).dump());
+      spec_without_secrets(pipeline.spec).dump());
   return UpdateRecord(state, pipeline.id, id, std::move(*lock));
 }
 

@@ -83,7 +83,9 @@ std::vector<StoredUpdate> fetch_updates(StateFile& state, const std::string& pip
 std::vector<StoredUpdate> fetch_updates_from(StateFile& state, const std::string& pipeline, size_t limit,
                                              int64_t number);
 std::optional<StoredUpdate> find_update(StateFile& state, const std::string& pipeline, const std::string& id);
-/// The spec that the update ran.
+/// Specs that were written for Spark hold keys in their free-form settings.
+Json spec_without_secrets(Json spec);
+/// The spec that the update ran, without its secrets.
 Json fetch_update_spec(StateFile& state, const std::string& id);
 
 /// For an event that belongs to no update.

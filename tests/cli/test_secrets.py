@@ -21,7 +21,7 @@ from support import alerts
 from support.autoload import as_flags
 from support.control_sql import ControlRows
 from support.copyjob import SOURCE_ID, activity, copy_job
-from support.environment import FULL
+from support.environment import FULL, sampled
 from support.leaks import MARKER, WRONG, Search
 from support.odbc import find_driver
 from support.pipelines import Pipelines, cursor, gateway, spec, table
@@ -229,7 +229,9 @@ def make_login(request, kind):
     return login
 
 
-@pytest.mark.parametrize("name", LOGINS)
+@pytest.mark.parametrize(
+    "name", sampled(LOGINS, ["postgres url", "postgres odbc", "mariadb my.cnf", "sqlserver ado"])
+)
 def test_a_database_s_password(request, inlet, search, closed, take_notices, name):
     way = LOGINS[name]
     login = make_login(request, name.split()[0])
@@ -436,7 +438,9 @@ def echo(call):
     return xml_error(403, "Echo", escape(" ".join(sent)))
 
 
-@pytest.mark.parametrize("name", SIGN_INS)
+@pytest.mark.parametrize(
+    "name", sampled(SIGN_INS, ["aws session", "azure signature", "azure client secret", "google key"])
+)
 def test_a_cloud_s_credentials(inlet, search, closed, take_notices, keys, name):
     way, secret_of = SIGN_INS[name]
     del inlet.env["AWS_ENDPOINT_URL"]
@@ -474,7 +478,9 @@ def test_a_cloud_s_credentials(inlet, search, closed, take_notices, keys, name):
     search.assert_nothing()
 
 
-def test_a_store_that_is_written_to(inlet, search, bucket, shop):
+@pytest.mark.parametrize("kind", sampled(["s3", "azure", "gcs", "adls"], ["gcs"]))
+def test_a_store_that_is_written_to(request, inlet, search, shop, kind):
+    bucket = request.getfixturevalue(kind)
     # MinIO ends a connection on which it has refused a write.
     for name in [*bucket.variables, "INLET_HTTP_ATTEMPTS"]:
         del inlet.env[name]
@@ -644,7 +650,7 @@ MALFORMED = [
 ]
 
 
-@pytest.mark.parametrize("text", MALFORMED)
+@pytest.mark.parametrize("text", sampled(MALFORMED, MALFORMED[::4]))
 def test_a_malformed_location(inlet, search, closed, text):
     # Too short to be taken out of every error, so the place in the location has to give it away.
     location = Way(text).set_up(search, secret=MARKER, word=MARKER[:8], port=closed)
@@ -685,6 +691,7 @@ def test_a_url_in_the_wrong_place_on_the_command_line(inlet, search, closed, sho
         for line in lines:
             inlet(*command, *line, status=None)
     assert {"--state", "--lake", "--control", "--table"} <= tried
+    assert "cannot be a postgres:// URL" in inlet("runs", "list", "--state", url, status=2).stderr
     search.assert_nothing()
 
 
@@ -712,10 +719,11 @@ def test_secrets_in_a_pipeline_s_spec(inlet, search, shop):
     inlet.env["INLET_CONNECTION_SHOP"] = shop.url
     cluster = {"spark_env_vars": {"API_TOKEN": MARKER}, "spark_conf": {"fs.s3a.secret.key": MARKER}}
     settings = {"fs.azure.account.key.corp": MARKER, "source.url": f"postgres://me:{WRONG[:8]}@db/shop"}
-    document = spec(table("t"), configuration=settings, clusters=[cluster])
+    document = spec(table("t"), configuration=settings | QUICK["configuration"], clusters=[cluster])
     with closing(Pipelines(inlet)) as pipelines:
         pipelines.create(document)
-        pipelines("get-update", "shop", pipelines.start())
+        update = pipelines("get-update", "shop", pipelines.start()).json["update"]
+        assert update["config"]["configuration"] == dict.fromkeys(settings, "***") | QUICK["configuration"]
         pipelines("stop", "shop")
         for command in "run shop", "plan shop", "pipelines list", "pipelines list-updates shop":
             inlet(*command.split())

@@ -46,6 +46,12 @@ def require_program(name: str) -> str:
     return shutil.which(name) or unavailable(name)
 
 
+def sampled(cases, sample):
+    """All the cases under `make test-full`, and otherwise those of the sample."""
+    assert set(sample) <= set(cases)
+    return list(cases if FULL else sample)
+
+
 def seeds(sample: int, full: int):
     """Runs the decorated test once for each `seed`: `sample` times, or `full` times under `make test-full`.
 
