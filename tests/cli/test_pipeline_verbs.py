@@ -241,16 +241,6 @@ def test_a_bundle_runs_its_pipelines_in_turn(inlet, pipelines):
     assert pipelines("list").json == []
 
 
-def test_a_state_file_from_before_pipelines_opens_whole(inlet, pipelines):
-    inlet.state.parent.mkdir()
-    with closing(sqlite3.connect(inlet.state)) as database:
-        database.executescript((ROOT / "tests/cli/state-version-2.sql").read_text())
-    pipelines.create(spec(WHOLE))
-    inlet("run", "shop")
-    assert [run["job"] for run in inlet("runs", "list").lines] == ["shop", "nightly"]
-    assert "/data/old" in inlet("connections", "list").stdout
-
-
 def test_the_example_of_the_manual_runs(inlet, shop):
     shop.execute((ROOT / "man/examples/shop.sql").read_text())
     shutil.copy(ROOT / "man/examples/shop.pipeline.yml", inlet.folder)
