@@ -69,7 +69,9 @@ AccessToken TokenCache::get(const CancelToken& cancel) {
     // Another thread is renewing it.
     if (std::optional<AccessToken> token = fresh_token(true)) return *std::move(token);
     cancel.check();
-    static_cast<void>(fetching.try_lock_for(std::chrono::milliseconds(CancelToken::poll_ms)));
+    // ThreadSanitizer does not see a lock that is taken by the steady clock.
+    const auto until = std::chrono::system_clock::now() + std::chrono::milliseconds(CancelToken::poll_ms);
+    static_cast<void>(fetching.try_lock_until(until));
   }
   if (std::optional<AccessToken> token = fresh_token(false)) return *std::move(token);
   if (steady_seconds() >= failure_until_) {

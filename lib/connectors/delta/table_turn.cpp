@@ -22,7 +22,9 @@ std::shared_ptr<std::recursive_timed_mutex> mutex_of_table(const std::string& lo
 
 TableTurn::TableTurn(const Storage& table, const CancelToken& cancel)
     : mutex_(mutex_of_table(table.canonical_root())), lock_(*mutex_, std::defer_lock) {
-  while (!lock_.try_lock_for(std::chrono::milliseconds(100))) cancel.check();
+  // ThreadSanitizer does not see a lock that is taken by the steady clock.
+  while (!lock_.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100)))
+    cancel.check();
 }
 
 }  // namespace inlet::delta
