@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 
-from servers.loopback import HOST, free_port, make_certificate  # noqa: F401
+from servers.loopback import HOST, make_certificate
 from servers.process import Command, ServerProcess
 
 SUPERUSER = "inlet"

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 
-from servers.loopback import Certificate, HttpHandler, HttpServer, make_certificate  # noqa: F401
+from servers.loopback import Certificate, HttpHandler, HttpServer
 
 
 class Request(HttpHandler):
