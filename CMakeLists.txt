@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(inlet VERSION 0.1.0 LANGUAGES CXX)
 
 option(INLET_WERROR "Treat compiler warnings as errors" OFF)
-set(INLET_SANITIZE "" CACHE STRING "address: the address and undefined-behaviour sanitizers, and the fuzzers (needs clang)")
+set(INLET_SANITIZE "" CACHE STRING "address (with undefined behaviour and the fuzzers; needs clang), or thread")
 option(INLET_UNITY "Compile each folder's files together: faster from nothing, slower after an edit" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -37,6 +37,9 @@ if(INLET_SANITIZE STREQUAL address)
                       -fsanitize-address-use-after-return=never
                       -fsanitize-coverage-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/uncovered.txt)
   add_link_options(-fsanitize=address,undefined)
+elseif(INLET_SANITIZE STREQUAL thread)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 elseif(INLET_SANITIZE)
   message(FATAL_ERROR "INLET_SANITIZE cannot be '${INLET_SANITIZE}'")
 endif()

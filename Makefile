@@ -7,6 +7,7 @@
 #   make unit [T=folder] [ARGS=]  the unit tests, or those of tests/unit/<folder>
 #   make sanitize [T=] [ARGS=]    the same under the address and undefined-behaviour sanitizers
 #   make fuzz [T=target] [TIME=]  the fuzzers: a short seeded run, or so many seconds each
+#   make races [T=] [ARGS=]       the unit tests and those that use threads, under ThreadSanitizer
 #   make test [ARGS=]             every suite, with a sample of the long seeded ones
 #   make test-full                every suite in full
 #   make lint, make format        check or fix the sources
@@ -27,7 +28,7 @@ cmake --build $1 --target $(if $T,unit_$T,unit_tests)
 $(if $T,$1/tests/unit_$T,ctest --test-dir $1 --output-on-failure --no-tests=error -j 2) $2
 endef
 
-.PHONY: all configure configure-address unit sanitize fuzz test test-full lint format install package demo bench clean
+.PHONY: all configure configure-address unit sanitize fuzz races test test-full lint format install package demo bench clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -53,6 +54,13 @@ fuzz: configure-address
 	cmake --build build/address --target fuzzer
 	scripts/fuzz $(if $(TIME),--seconds $(TIME)) $T
 
+races:
+	@scripts/setup build unit
+	@$(CMAKE) -B build/thread -DCMAKE_BUILD_TYPE=Debug -DINLET_SANITIZE=thread >/dev/null
+	cmake --build build/thread --target inlet
+	$(call run-unit,build/thread)
+	scripts/races $(ARGS)
+
 test: EXTRA_GROUPS = unit
 test: all
 	$(call run-unit,build/release)
@@ -60,7 +68,7 @@ test: all
 	scripts/pytest $(ARGS)
 
 test-full: export INLET_TEST_FULL = 1
-test-full: test
+test-full: test races
 
 lint:
 	scripts/lint
