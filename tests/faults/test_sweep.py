@@ -23,6 +23,7 @@ ALWAYS = {
     "delta_s3-watermark-append-later": [r"kill send .*probe"],
     "files-watermark-append-later-nfs": [r"kill sync .*/\.inlet-"],
     "sqlite-files-append-repair": [r"fail stat 2 "],
+    "mysql-full-overwrite-later": [r"fail send .*RENAME TABLE"],
     "mysql-full-append-later": [r"lose send .*SET NAMES"],
     "mysql-changes_postgres-upsert-later": [r"fail send .*DROP TABLE"],
 }

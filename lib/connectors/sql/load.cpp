@@ -60,6 +60,9 @@ class Load : public Transaction {
       if (give_up(error)) return CommitOutcome::conflict;
       throw;
     }
+    is_open_ = false;
+    // Readers do not have the rows yet. The next look at the table installs it, or meets the same fault.
+    if (needs_successor() && !install_successor()) return CommitOutcome::unknown;
     tidy(context.findings);
     return CommitOutcome::committed;
   }
@@ -339,10 +342,17 @@ class Load : public Transaction {
     }
   }
 
-  void tidy(Findings& findings) {
-    is_open_ = false;
+  bool install_successor() {
     try {
-      if (needs_successor()) ledger().install(target_.table);
+      link_.use([&] { ledger().install(target_.table); });
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void tidy(Findings& findings) {
+    try {
       drop_staging_tables();
       for (const Claim& claim : leftovers_) ledger().release(claim);
     } catch (const Error& error) {
