@@ -142,7 +142,7 @@ class Inlet:
             "TZ": "UTC",
             "INLET_STATE": str(self.state),
             "INLET_LAKE": str(self.lake),
-            "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS"),
+            "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", ""),
             **NO_CLOUD,
         }
         self._runs: list[Running] = []

@@ -209,8 +209,8 @@ std::vector<Claim> Ledger::fetch_claims() {
   std::vector<Claim> claims;
   for (const Row& row : select({{"task_key", task_key_}, {"item", "claim"}})) {
     const Json item = parse(row[3]);
-    claims.push_back(
-        {integer_of(row[2]), {item["schema"].as_string(), item["table"].as_string()}, item["position"]});
+    claims.push_back({integer_of(row[2]), TableName{item["schema"].as_string(), item["table"].as_string()},
+                      item["position"]});
   }
   return claims;
 }

@@ -136,8 +136,7 @@ class XmlBucket : public Bucket {
       XmlBucket::abort_uploads(upload.key, [&](const FileInfo& file) {
         return file.path == upload.key && file.version != upload.id;
       });
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): it is empty, and left to vacuum or a lifecycle rule
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is empty, and a vacuum finds it
     }
   }
 
