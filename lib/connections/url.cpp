@@ -33,19 +33,34 @@ size_t end_of_parameter(std::string_view url, size_t start) {
   return end;
 }
 
+/// `key` ends in its '='.
+void find_values_of(std::string_view key, std::string_view text, std::vector<Span>& secrets) {
+  for (size_t at = text.find(key); at != npos; at = text.find(key, at + 1)) {
+    const size_t start = at + key.size();
+    // A URL's parameters end at '&'. Connection strings quote in many ways, so all the rest is hidden.
+    const bool in_url = text.find('?') < at;
+    const bool is_reference = text.substr(start).starts_with(masked);
+    const size_t end = is_reference ? text.find_first_of(in_url ? "&" : "; ", start)
+                       : in_url     ? end_of_parameter(text, start)
+                                    : npos;
+    secrets.push_back({start, std::min(end, text.size())});
+  }
+}
+
 void find_named_secrets(std::string_view text, std::vector<Span>& secrets) {
   for (const std::string_view key : {"password=", "password =", "passwd=", "pwd=", "sig=", "secret=",
-                                     "token=", "accountkey=", "secret_access_key="}) {
-    for (size_t at = text.find(key); at != npos; at = text.find(key, at + 1)) {
-      const size_t start = at + key.size();
-      // A URL's parameters end at '&'. Connection strings quote in many ways, so all the rest is hidden.
-      const bool in_url = text.find('?') < at;
-      const bool is_reference = text.substr(start).starts_with(masked);
-      const size_t end = is_reference ? text.find_first_of(in_url ? "&" : "; ", start)
-                         : in_url     ? end_of_parameter(text, start)
-                                      : npos;
-      secrets.push_back({start, std::min(end, text.size())});
-    }
+                                     "token=", "accountkey=", "secret_access_key="})
+    find_values_of(key, text, secrets);
+}
+
+/// A connector refuses such a name, and its error shows the location.
+void find_misspelt_passwords(std::string_view text, std::vector<Span>& secrets) {
+  for (size_t equals = text.find('='); equals != npos; equals = text.find('=', equals + 1)) {
+    size_t start = equals;
+    while (start > 0 && is_letter(text[start - 1])) --start;
+    const std::string_view name = text.substr(start, equals - start);
+    if (name != "password" && (name == "pass" || nearest(name, {"password"})))
+      find_values_of(text.substr(start, name.size() + 1), text, secrets);
   }
 }
 
@@ -157,6 +172,7 @@ std::vector<Span> find_literal_secrets(std::string_view location, bool takes_dou
                               : is_ado_string(text)            ? find_ado_secrets(text)
                               : may_be_store(text)             ? find_store_secrets(text)
                                                                : find_url_secrets(text);
+  if (takes_doubtful && is_database(text)) find_misspelt_passwords(text, secrets);
   if (is_http(text)) {
     find_lone_user(text, secrets);
     find_parameters(text, takes_doubtful, secrets);
