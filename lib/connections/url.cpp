@@ -172,7 +172,7 @@ std::vector<Span> find_literal_secrets(std::string_view location, bool takes_dou
                               : is_ado_string(text)            ? find_ado_secrets(text)
                               : may_be_store(text)             ? find_store_secrets(text)
                                                                : find_url_secrets(text);
-  if (takes_doubtful && is_database(text)) find_misspelt_passwords(text, secrets);
+  if (is_database(text)) find_misspelt_passwords(text, secrets);
   if (is_http(text)) {
     find_lone_user(text, secrets);
     find_parameters(text, takes_doubtful, secrets);
