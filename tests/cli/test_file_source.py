@@ -99,6 +99,12 @@ def test_folders_become_columns(inlet, tmp_path):
     assert inlet("cat", "in", "--option", "partitionDiscovery=false").stderr == ""
 
 
+@pytest.mark.parametrize("folders", ["a/k=%b8", "a/%b8=v", "k=1/k=2"])
+def test_a_folder_that_gives_no_value_is_named_with_its_file(inlet, tmp_path, folders):
+    write(tmp_path / "in", {f"{folders}/f.csv": "n\n1\n"})
+    assert f"'{folders}/f.csv'" in inlet("cat", "in", "--option", "partitionDiscovery=true", status=1).stderr
+
+
 def test_columns_without_names_take_a_prefix(inlet):
     options = ("--option", "header=false", "--option", "columnPrefix=Prop_")
     assert inlet("cat", "-", *options, stdin="1,a").lines == [{"Prop_0": 1, "Prop_1": "a"}]

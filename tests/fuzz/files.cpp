@@ -75,7 +75,8 @@ void round_trip_snappy(std::string_view input) {
 /// Beside a source's options it takes `folder`, the files' own, and `split`, the bytes of a split.
 void fuzz_files(std::string_view format, std::string_view input) {
   OptionReader options(take_options(input));
-  const std::string folder = options.take("folder").value_or("");
+  // A message would cut a longer path short, before the file's name.
+  const std::string folder = options.take("folder").value_or("").substr(0, 40);
   const std::optional<int64_t> split_bytes = options.take_count("split");
   const FileFilter filter(options);
   const SchemaOptions schema(options);

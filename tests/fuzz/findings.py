@@ -1,4 +1,7 @@
-"""For each target, inputs that once crashed it, stalled it or took too much memory. They may be refused."""
+"""For each target, inputs that once crashed it, stalled it, took too much memory or got a poor error.
+
+They may be refused.
+"""
 
 from struct import pack
 
@@ -25,6 +28,7 @@ def delta_findings():
 
 
 FINDINGS = {
+    "csv": {"folder-not-utf8": b"?folder=a/\xb8=x&partitionDiscovery=true\nn\n1\n"},
     "avro": avro_findings(),
     "delta": delta_findings(),
     "wire": {"far-datetime": b"sqlserver\n61\n" + pack("<ii", 2**31 - 1, 0)},

@@ -244,7 +244,7 @@ class PartitionedTable : public FileTable {
       if (place == keys_.size() && options_.partition_columns) continue;
       std::string value = percent_decode(name.substr(equals + 1));
       if (!is_utf8(key) || !is_utf8(value))
-        throw Error(ErrorKind::data, fmt::format("the folder {} is not named in UTF-8", quote(name)),
+        throw Error(ErrorKind::data, fmt::format("a folder of {} is not named in UTF-8", quote(path)),
                     "rename it");
       if (place == keys_.size()) keys_.push_back({key, TypeId::string});
       folder.values.resize(keys_.size());
