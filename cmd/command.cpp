@@ -1,7 +1,5 @@
 #include "command.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -38,10 +36,8 @@ std::optional<std::string> Arguments::get(const std::string& name) const {
 std::optional<uint64_t> Arguments::count(const std::string& name, uint64_t least) const {
   const std::optional<std::string> digits = get(name);
   if (!digits) return std::nullopt;
-  int64_t number = 0;
-  const auto [end, fault] = std::from_chars(digits->data(), digits->data() + digits->size(), number);
-  if (fault != std::errc() || end != digits->data() + digits->size() ||
-      number < static_cast<int64_t>(least)) {
+  const int64_t number = whole_number<int64_t>(*digits).value_or(-1);
+  if (number < static_cast<int64_t>(least)) {
     throw Error(ErrorKind::usage, fmt::format("{} cannot be {}", name, quote(*digits)),
                 fmt::format("give a whole number, {} or more", least));
   }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -106,10 +105,8 @@ void limit_connections(const Arguments& arguments) {
   sql::Limits limits{.tell = [](const std::string& note) { print_note(note); }};
   for (const std::string& given : arguments.all("--max-connections")) {
     const size_t equals = given.rfind('=');
-    const char* end = given.data() + given.size();
-    size_t cap = 0;
-    if (std::from_chars(given.data() + (equals + 1), end, cap).ptr != end || cap == 0 || equals == 0 ||
-        given.find('@') != std::string::npos) {
+    const size_t cap = whole_number<size_t>(given.substr(equals + 1)).value_or(0);
+    if (cap == 0 || equals == 0 || given.find('@') != std::string::npos) {
       throw Error(ErrorKind::usage, "--max-connections takes a number above 0, alone or after HOST[:PORT]=",
                   "write it as --max-connections 8, or --max-connections db.example.com:5432=8");
     }

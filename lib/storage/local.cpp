@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/ids.h"
+#include "base/text.h"
 #include "storage/descriptor.h"
 #include "storage/hidden.h"
 
@@ -61,7 +62,7 @@ bool lock_hidden(const Descriptor& file, short type) {
 std::string new_hidden_path(std::string_view path) {
   constexpr size_t name_bytes_kept = 200;
   size_t end = std::min(path.size(), path.rfind('/') + 1 + name_bytes_kept);
-  while (end < path.size() && end > 0 && (path[end] & 0xC0) == 0x80) --end;
+  while (end < path.size() && end > 0 && continues_character(path[end])) --end;
   return hidden_path(path.substr(0, end), random_uuid());
 }
 

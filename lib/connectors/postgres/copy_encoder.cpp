@@ -1,7 +1,5 @@
 #include "connectors/postgres/copy_encoder.h"
 
-#include <charconv>
-
 #include "base/text.h"
 #include "columns/format.h"
 #include "columns/parse.h"
@@ -119,9 +117,9 @@ std::optional<std::array<char, 16>> parse_uuid(std::string_view text) {
   const char* at = text.data();
   for (size_t i = 0; i < bytes.size(); ++i, at += 2) {
     if (has_hyphens && (i == 4 || i == 6 || i == 8 || i == 10) && *at++ != '-') return std::nullopt;
-    uint8_t byte = 0;
-    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) return std::nullopt;
-    bytes[i] = static_cast<char>(byte);
+    const auto byte = whole_number<uint8_t>({at, 2}, 16);
+    if (!byte) return std::nullopt;
+    bytes[i] = static_cast<char>(*byte);
   }
   return bytes;
 }

@@ -1,7 +1,6 @@
 #include "definitions/control_table/script_tokens.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 
@@ -99,10 +98,9 @@ class Lexer {
     if (end == npos) fail("a string is never closed");
     std::string text;
     for (size_t i = 2; i < end; i += 2) {
-      unsigned byte = 0;
-      if (std::from_chars(&rest_[i], &rest_[i] + 2, byte, 16).ptr != &rest_[i] + 2)
-        fail("a string is not hex");
-      text += static_cast<char>(byte);
+      const auto byte = whole_number<uint8_t>(rest_.substr(i, 2), 16);
+      if (!byte) fail("a string is not hex");
+      text += static_cast<char>(*byte);
     }
     add(Kind::string, std::move(text), end + 1);
   }
