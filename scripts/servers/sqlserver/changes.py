@@ -209,7 +209,8 @@ def is_scan_due(session: Session) -> bool:
     database, now = session.database, session.instance.now()
     if not session.catalog.is_captured or not database.is_capturing or database.fails_to_capture:
         return False
-    if now < (database.last_scan or 0) + database.capture_seconds * TICKS_PER_SECOND:
+    # The difference comes first: a float cannot hold a time in ticks exactly.
+    if now - (database.last_scan or 0) < database.capture_seconds * TICKS_PER_SECOND:
         return False
     if session.query("SELECT 1 FROM log LIMIT 1"):
         return True
