@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "connectors/sql/pool.h"
@@ -25,7 +26,7 @@ RunOptions read_run_options(const Job& job, const Arguments& arguments) {
   if (arguments.get("--run-id") == "") throw Error(ErrorKind::usage, "--run-id cannot be empty");
   RunOptions options;
   options.jobs = arguments.count("--jobs", 1).value_or(0);
-  options.threads = arguments.count("--threads", 1).value_or(0);
+  options.threads = limit_threads(arguments);
   options.run_id = arguments.get("--run-id");
   options.commit_rows = arguments.count("--commit-rows").value_or(options.commit_rows);
   options.dry_run = arguments.has("--dry-run");
@@ -114,6 +115,12 @@ void limit_connections(const Arguments& arguments) {
   }
   limits.wait_seconds = arguments.seconds("--connection-wait").value_or(5 * 60);
   sql::set_limits(std::move(limits));
+}
+
+size_t limit_threads(const Arguments& arguments) {
+  const std::optional<uint64_t> threads = arguments.count("--threads", 1);
+  if (threads) limit_cores(*threads);
+  return threads.value_or(0);
 }
 
 int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger,

@@ -12,6 +12,8 @@ namespace inlet::cmd {
 Parameters run_parameters();
 /// Applies those that concern connections, before a command makes any.
 void limit_connections(const Arguments& arguments);
+/// Keeps the whole process to --threads. Returns that number, or 0.
+size_t limit_threads(const Arguments& arguments);
 
 /// For a run that is part of something larger.
 struct RunWatcher {

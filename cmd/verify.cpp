@@ -22,7 +22,7 @@ Parameters options_named(const Parameters& all, const std::vector<std::string>& 
 
 verify::Settings read_verify_settings(const Arguments& arguments) {
   verify::Settings settings{.jobs = arguments.count("--jobs", 1).value_or(0),
-                            .threads = arguments.count("--threads", 1).value_or(0),
+                            .threads = limit_threads(arguments),
                             .repairs = arguments.has("--repair"),
                             .discards_history = arguments.has("--discard-history")};
   settings.examples_max = arguments.count("--examples").value_or(settings.examples_max);

@@ -6,6 +6,7 @@
 
 #include "context.h"
 #include "engine/spread/helper.h"
+#include "running.h"
 #include "storage/scratch.h"
 #include "terminal.h"
 
@@ -22,7 +23,7 @@ void stop_when_unheard(const std::stop_token& stop) {
 }
 
 int work(const Arguments& arguments, Context& context) {
-  const size_t threads = arguments.count("--threads", 1).value_or(0);
+  const size_t threads = limit_threads(arguments);
   std::jthread watcher(stop_when_unheard);
   const spread::Answer answer = spread::do_work(
       read_input("-", context.cancel), {context.state, context.connections, context.cancel, threads});

@@ -3,6 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <exception>
 #include <fstream>
 #include <mutex>
@@ -10,8 +12,14 @@
 #include <vector>
 
 namespace inlet {
+namespace {
 
-size_t available_cores() {
+std::atomic<size_t>& cores_allowed() {
+  static std::atomic<size_t> count = SIZE_MAX;
+  return count;
+}
+
+size_t count_cores() {
   cpu_set_t allowed;
   size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? static_cast<size_t>(CPU_COUNT(&allowed))
@@ -21,8 +29,14 @@ size_t available_cores() {
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
     cores = std::min(cores, (quota + period - 1) / period);
   }
-  return std::max<size_t>(cores, 1);
+  return cores;
 }
+
+}  // namespace
+
+size_t available_cores() { return std::max<size_t>(std::min(count_cores(), cores_allowed().load()), 1); }
+
+void limit_cores(size_t count) { cores_allowed() = count; }
 
 void run_in_parallel(size_t count, const std::function<void(size_t)>& work,
                      const std::function<void()>& on_failure) {

@@ -5,8 +5,9 @@
 
 namespace inlet {
 
-/// The cores that this process may use, by its affinity and its container's quota.
+/// The cores that this process may use, by its affinity, its container's quota and limit_cores.
 size_t available_cores();
+void limit_cores(size_t count);
 
 /// Runs work(0) ... work(count - 1) at once, the first on the calling thread, and waits for all. When one
 /// throws, `on_failure` is called so that the others can stop early, and that first exception is rethrown.

@@ -61,6 +61,16 @@ def test_a_key_is_found_despite_the_rough_bounds_of_delta_rs(inlet, tmp_path, ke
     assert delta_rs_query(tmp_path / "t", "select v from t") == [{"v": 2}]
 
 
+def test_a_merge_keeps_to_the_threads_that_it_is_given(inlet, tmp_path):
+    for part in range(16):
+        keys = range(part * 20_000, (part + 1) * 20_000)
+        write_deltalake(tmp_path / "t", pyarrow.table({"k": keys, "v": keys}), mode="append")
+    load(inlet, [{"k": part * 20_000, "v": -1} for part in range(16)], "--key", "k", "--threads", "1")
+    # Each thread that rewrites small files joins them into one.
+    assert len(actions(tmp_path / "t", "remove")) == 16
+    assert len(actions(tmp_path / "t", "add")) == 1
+
+
 def test_refused_delta_column_name_with_a_space(inlet, tmp_path):
     load(inlet, [{"order no": "A", "v": 1}])
     rows = [{"order no": "A", "v": 2}, {"order no": "B", "v": 3}]
