@@ -20,6 +20,11 @@ constexpr int64_t timestamp_max = (date_max + 1) * micros_per_day - 1;
 
 constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
+/// A span that can be added to any instant: one of over 3,000 years is cut to that.
+constexpr int64_t micros_of(double seconds) {
+  return static_cast<int64_t>((seconds < 1e11 ? seconds : 1e11) * micros_per_second);
+}
+
 int64_t now_micros();
 /// Seconds on a clock that never steps.
 double steady_seconds();

@@ -25,4 +25,11 @@ void Batch::keep(std::span<const uint32_t> rows) {
   }
 }
 
+std::vector<const Column*> Batch::views() const {
+  std::vector<const Column*> all;
+  all.reserve(columns.size());
+  for (const Column& column : columns) all.push_back(&column);
+  return all;
+}
+
 }  // namespace inlet

@@ -23,6 +23,7 @@ struct Batch {
   void clear() { truncate(0); }
   /// Keeps only these rows, in this order.
   void keep(std::span<const uint32_t> rows);
+  std::vector<const Column*> views() const;
 
   std::vector<Column> columns;
 };

@@ -112,7 +112,7 @@ void DataWriter::write(const Batch& batch) {
     } else if (!rows[number].empty()) {
       piece_.clear();
       for (size_t i = 0; i < columns.size(); ++i) piece_.columns[i].append_rows(*columns[i], rows[number]);
-      write_to(partitions_[number], piece_);
+      write_to(partitions_[number], piece_.views());
     }
   }
   spill_.add(columns, rows.back(), partition_of_row_);
@@ -171,13 +171,6 @@ void DataWriter::write_to(Partition& partition, std::span<const Column* const> c
   if (partition.file->writer.file_bytes() >= layout_.target_bytes) close(partition);
 }
 
-void DataWriter::write_to(Partition& partition, const Batch& stored) {
-  std::vector<const Column*> columns;
-  columns.reserve(stored.columns.size());
-  for (const Column& column : stored.columns) columns.push_back(&column);
-  write_to(partition, columns);
-}
-
 void DataWriter::close(Partition& partition) {
   const std::unique_ptr<OpenFile> open = std::move(partition.file);
   if (!open) return;
@@ -211,7 +204,7 @@ std::vector<FileAction> DataWriter::finish() {
     if (number >= open_files_max) {
       spill_.read(number, [&](const Batch& stored) {
         context_.cancel.check();
-        write_to(partitions_[number], stored);
+        write_to(partitions_[number], stored.views());
       });
     }
     close(partitions_[number]);

@@ -62,7 +62,6 @@ class DataWriter {
   void check_empty_partition_values(const Batch& batch);
   void assign_partitions(const Batch& batch);
   void write_to(Partition& partition, std::span<const Column* const> columns);
-  void write_to(Partition& partition, const Batch& stored);
   void close(Partition& partition);
   void limit_memory();
 

@@ -12,8 +12,6 @@ namespace {
 using queues::Claim;
 using queues::FileEvent;
 
-std::string as_folder(const std::string& path) { return path.ends_with('/') ? path : path + '/'; }
-
 }  // namespace
 
 EventPaths::EventPaths(const FileSet& files, const queues::QueueOptions& options,

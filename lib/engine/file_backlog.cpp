@@ -26,10 +26,6 @@ struct SpilledFile {
   int64_t earlier;
 };
 
-int64_t micros_of(double seconds) {
-  return static_cast<int64_t>(std::min(seconds, 1e12) * micros_per_second);
-}
-
 }  // namespace
 
 bool is_too_old(const FileInfo& file, const FileRules& rules) {

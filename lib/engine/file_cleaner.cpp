@@ -30,7 +30,7 @@ void check_cleaning(const FileSet& files, const FileRules& rules) {
   }
   if (rules.clean != FileRules::Clean::move) return;
   const std::string archive = open_storage(rules.move_to)->canonical_root();
-  const std::string inside = root.ends_with('/') ? root : root + '/';
+  const std::string inside = as_folder(root);
   if (archive != root && !archive.starts_with(inside)) return;
   if (archive != root && !files.enters(archive.substr(inside.size()))) return;
   throw Error(ErrorKind::config,

@@ -21,10 +21,6 @@ constexpr double cleaning_backfill_seconds = 86'400;
 constexpr int64_t mount_delay_micros = 600 * micros_per_second;
 constexpr int waits_for_lost_max = 10;
 
-int64_t after_seconds(int64_t micros, double seconds) {
-  return micros + static_cast<int64_t>(std::min(seconds, 1e11) * micros_per_second);
-}
-
 /// A message is deleted if its file is not wanted, so after a change in what is wanted only a listing helps.
 std::string describe_choice(const Task& task) {
   Json json = Json::array({static_cast<int>(task.read.files.overwrites), task.read.files.age_max_seconds});
@@ -145,9 +141,9 @@ int64_t FileQueue::listing_due() const {
   if (settled_.basis != basis_ || (options_.lists_on_start && !has_listed_)) return 0;
   if (was_listing_ || (has_listed_ && setting_.trigger == Trigger::Kind::once)) return INT64_MAX;
   // A time yet to come is another machine's clock at fault, and must not put the listing off.
-  if (settled_.heard_micros > after_seconds(now_micros(), 3600)) return 0;
-  int64_t due = after_seconds(settled_.heard_micros, 0.9 * facts_.retention_seconds);
-  if (backfill_seconds_ > 0) due = std::min(due, after_seconds(settled_.listed_micros, backfill_seconds_));
+  if (settled_.heard_micros > now_micros() + micros_of(3600)) return 0;
+  int64_t due = settled_.heard_micros + micros_of(0.9 * facts_.retention_seconds);
+  if (backfill_seconds_ > 0) due = std::min(due, settled_.listed_micros + micros_of(backfill_seconds_));
   return settled_.listed_micros < reliable_from_micros_ ? std::min(due, reliable_from_micros_) : due;
 }
 
@@ -217,7 +213,7 @@ void FileQueue::settle(Findings& findings) {
 
 bool FileQueue::is_worth_saving(const Coverage& saved) const {
   return pending_.basis != saved.basis || pending_.listed_micros != saved.listed_micros ||
-         pending_.heard_micros > after_seconds(saved.heard_micros, facts_.retention_seconds / 16);
+         pending_.heard_micros > saved.heard_micros + micros_of(facts_.retention_seconds / 16);
 }
 
 void FileQueue::wait(double seconds, const CancelToken& cancel) {

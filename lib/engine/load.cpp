@@ -8,6 +8,7 @@
 #include "definitions/job.h"
 #include "engine/compactor.h"
 #include "engine/conformer.h"
+#include "engine/ends_apart.h"
 #include "engine/joint_refresh.h"
 #include "engine/key_sync.h"
 #include "engine/position_edit.h"
@@ -52,7 +53,7 @@ class Load {
       if (refresher_.leave_request()) return warn(refresher_.warnings());
       return give_way("another run on this machine is loading this task");
     }
-    open_.require_ends_apart();
+    require_ends_apart(open_);
     int conflicts = 0;
     int replans = 0;
     for (Next next = Next::pass; next != Next::done;) {

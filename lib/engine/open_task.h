@@ -19,9 +19,6 @@ struct OpenTask {
   /// Refuses to replace rows that another task's position counts on.
   void require_sole_writer() const;
 
-  /// Refuses a source that would take the files which the task has written for new ones.
-  void require_ends_apart() const;
-
   /// Sink::tidy. Returns its failure as a warning.
   std::vector<std::string> tidy() const;
 

@@ -109,6 +109,8 @@ std::string join_path(std::string_view folder, std::string_view name) {
   return fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
 }
 
+std::string as_folder(const std::string& path) { return path.ends_with('/') ? path : path + '/'; }
+
 std::string_view base_name(std::string_view path) {
   path = path.substr(0, path.find_last_not_of('/') + 1);
   return path.substr(path.rfind('/') + 1);

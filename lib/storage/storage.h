@@ -126,6 +126,8 @@ std::string scheme_of(std::string_view location);
 
 /// Joins with exactly one '/'; either part may be empty.
 std::string join_path(std::string_view folder, std::string_view name);
+/// With a '/' at its end.
+std::string as_folder(const std::string& path);
 /// What follows the last '/', ignoring any at the end.
 std::string_view base_name(std::string_view path);
 

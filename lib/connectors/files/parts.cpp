@@ -39,10 +39,11 @@ FilePart file_part_of(const Json& json) {
   if (part.slice >= part.slices) throw Error(ErrorKind::config, "the work line names no slice of its file");
   for (const Json& line : json["files"].items()) {
     const std::vector<std::string_view> words = split(line.as_string(), ' ');
-    if (words.size() != 4)
+    const std::optional<uint64_t> size = words.size() == 4 ? whole_number<uint64_t>(words[0]) : std::nullopt;
+    const std::optional<int64_t> modified = size ? whole_number<int64_t>(words[1]) : std::nullopt;
+    if (!size || !modified)
       throw Error(ErrorKind::config, fmt::format("{} in the work line is no file", quote(line.text())));
-    part.files.push_back({percent_decode(words[3]), static_cast<uint64_t>(Json::parse(words[0]).as_int()),
-                          Json::parse(words[1]).as_int(), false, percent_decode(words[2])});
+    part.files.push_back({percent_decode(words[3]), *size, *modified, false, percent_decode(words[2])});
   }
   return part;
 }

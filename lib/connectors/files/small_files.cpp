@@ -22,8 +22,7 @@ class HeldFile : public ReadFile {
   uint64_t size() const override { return bytes_.size(); }
 
   void read(uint64_t offset, size_t count, char* out) const override {
-    if (offset > bytes_.size() || count > bytes_.size() - offset)
-      throw Error(ErrorKind::io, fmt::format("cannot read '{}': it ends too soon", name_));
+    require_range(offset, count);
     bytes_.copy(out, count, offset);
   }
 

@@ -78,10 +78,7 @@ void ChangeWriter::write(const Batch& batch) {
 }
 
 void ChangeWriter::insert(const Batch& batch) {
-  std::vector<const Column*> inputs;
-  inputs.reserve(batch.columns.size());
-  for (const Column& column : batch.columns) inputs.push_back(&column);
-  write_rows(inputs);
+  write_rows(batch.views());
   segment_rows_ += batch.rows();
   inserts_ += batch.rows();
 }

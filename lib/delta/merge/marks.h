@@ -11,8 +11,7 @@ enum class Mark : uint8_t {
   /// A row of the table that is deleted, or a change that adds no row.
   dropped,
   /// A row of the table that is replaced or ended, or a change that replaces one. Where every version is
-  /// kept,
-  /// a row or a change that gets an end.
+  /// kept, a row or a change that gets an end.
   updated,
 };
 

@@ -114,11 +114,8 @@ class Matcher {
     std::vector<uint32_t> groups;
     while (const std::optional<size_t> index = queue.next()) {
       scanner.scan(row_groups_[*index], nullptr, [&](const Batch& rows) {
-        std::vector<const Column*> columns;
-        columns.reserve(rows.columns.size());
-        for (const Column& column : rows.columns) columns.push_back(&column);
         assign_key_groups(rows.columns[row_column::key], groups);
-        spill->add(columns, groups);
+        spill->add(rows.views(), groups);
       });
     }
     table_rows_.adopt(std::move(spill));

@@ -13,22 +13,14 @@ FileLayout change_data_layout(FileLayout layout) {
   return layout;
 }
 
-/// A file with a deletion vector must state its rows, and its bounds may belong to rows that are gone.
-std::string loosened_statistics(const std::string& text, uint64_t rows) {
-  Json stats;
-  try {
-    if (!text.empty()) stats = Json::parse(text);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): statistics are optional
-  }
-  if (!stats.is_object()) stats = Json::object();
-  return stats.set("numRecords", rows).set("tightBounds", false).dump();
-}
-
 }  // namespace
 
 FileAction with_deletion_vector(FileAction add, uint64_t rows, Json descriptor) {
   add.data_change = true;
-  add.stats = loosened_statistics(add.stats, rows);
+  // Such a file must state its rows, and its bounds may belong to rows that are gone.
+  Json stats = add.statistics();
+  if (!stats.is_object()) stats = Json::object();
+  add.stats = stats.set("numRecords", rows).set("tightBounds", false).dump();
   add.deletion_vector = std::move(descriptor);
   return add;
 }

@@ -83,9 +83,9 @@ class Rewriter {
     gone.add(marked.dropped);
     gone.add(marked.updated);
     const bool has_rest = gone.size() != file.rows();
+    const bool stays = has_rest && plan_.writes_vectors;
     if (piece.first_group == 0)
-      has_rest&& plan_.writes_vectors ? output_.delete_from(file.add, file.rows(), gone)
-                                      : output_.remove(file.add);
+      stays ? output_.delete_from(file.add, file.rows(), gone) : output_.remove(file.add);
     const bool copies_rest = has_rest && !plan_.writes_vectors;
     const bool stands_alone = copies_rest && piece.bytes >= large_piece_bytes;
     if (stands_alone) writer_.end_data_files();

@@ -14,7 +14,7 @@ class SourcePrints : public RowTaker {
   explicit SourcePrints(Prints& prints) : collector_(prints) {}
 
   void take(Batch& rows, std::span<const Role> roles, std::span<const int64_t> sequences) override {
-    collector_.add(views_of(rows), roles, sequences);
+    collector_.add(rows.views(), roles, sequences);
   }
   void finish() override { collector_.finish(); }
 

@@ -76,7 +76,7 @@ class Matcher {
       groups.clear();
       for (const uint64_t key : batch.columns[PrintLayout::key].values<uint64_t>())
         ++sizes[groups.emplace_back(key << (level * part_bits) >> (64 - part_bits))];
-      parts.add(views_of(batch), groups);
+      parts.add(batch.views(), groups);
     });
     parts.seal();
     for (uint32_t group = 0; group < sizes.size(); ++group) {
@@ -243,7 +243,7 @@ class Matcher {
       groups[row] = wanted.is_gone ? Mending::gone : Mending::faulty;
     }
     if (mending_ == nullptr || shape_.key.empty() || rows.empty()) return;
-    const ColumnViews columns = views_of(batch);
+    const ColumnViews columns = batch.views();
     mending_->keys.add(std::span(columns).subspan(layout_.shown), rows, groups);
   }
 

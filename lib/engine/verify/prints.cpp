@@ -45,7 +45,7 @@ void Prints::Collector::add(ColumnViews columns, std::span<const Role> roles,
   hasher_.fingerprint(columns, roles.size());
   count(roles);
   fill_own(columns, roles, sequences);
-  ColumnViews spilled = views_of(own_);
+  ColumnViews spilled = own_.views();
   size_t next = prints_.layout_.shown;
   for (const size_t place : prints_.shape_.shown()) spilled[next++] = columns[place];
   spill_->add_to(0, spilled);

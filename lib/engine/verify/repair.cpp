@@ -52,7 +52,7 @@ class GoodRows : public StoredTable::Taker {
     if (staying.empty()) return;
     if (staying.size() < goes.size()) rows.keep(staying);
     const std::scoped_lock lock(mutex_);
-    kept_.add_to(0, views_of(rows));
+    kept_.add_to(0, rows.views());
   }
 
  private:
@@ -101,7 +101,7 @@ class Repair {
     }
 
     void take(Batch& rows, std::span<const Role> roles, std::span<const int64_t> sequences) override {
-      ColumnViews views = views_of(rows);
+      ColumnViews views = rows.views();
       hasher_.fingerprint(views, roles.size());
       const Schema& target = repair_.transaction_->schema();
       const bool merges = repair_.route_ == Route::merge;

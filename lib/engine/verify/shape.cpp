@@ -195,13 +195,6 @@ Schema Shape::shown_fields() const {
   return fields;
 }
 
-ColumnViews views_of(const Batch& batch) {
-  ColumnViews views;
-  views.reserve(batch.columns.size());
-  for (const Column& column : batch.columns) views.push_back(&column);
-  return views;
-}
-
 void Fingerprinter::fingerprint(ColumnViews& columns, size_t rows) {
   texts_.clear();
   texts_.reserve(shape_.columns.size());

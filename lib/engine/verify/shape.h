@@ -58,7 +58,6 @@ struct Shape {
 };
 
 using ColumnViews = std::vector<const Column*>;
-ColumnViews views_of(const Batch& batch);
 
 /// Hashes rows a column at a time. The hashes never outlive the process. Not thread-safe.
 class Fingerprinter {

@@ -181,12 +181,7 @@ Writer::~Writer() = default;
 
 void Writer::write(std::span<const Column* const> columns) { impl_->write(columns); }
 
-void Writer::write(const Batch& batch) {
-  std::vector<const Column*> columns;
-  columns.reserve(batch.columns.size());
-  for (const Column& column : batch.columns) columns.push_back(&column);
-  impl_->write(columns);
-}
+void Writer::write(const Batch& batch) { impl_->write(batch.views()); }
 
 uint64_t Writer::file_bytes() const { return impl_->file_bytes(); }
 size_t Writer::memory_bytes() const { return impl_->memory_bytes(); }
