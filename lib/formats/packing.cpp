@@ -84,7 +84,8 @@ Compression compression_of(const ReadFile& file, std::optional<Compression> give
   const Compression named = given.value_or(compression_of_path(file.name()));
   const bool is_bare =
       named == Compression::deflate || named == Compression::snappy || named == Compression::lz4;
-  if (named != Compression::none && !is_bare && head.size() < 4) {
+  const size_t size_min = head.starts_with("BZh") ? magic_bytes : 4;
+  if (named != Compression::none && !is_bare && head.size() < size_min) {
     throw Error(ErrorKind::data, fmt::format("cannot decompress '{}': it is cut short", file.name()),
                 std::string(damage_hint));
   }

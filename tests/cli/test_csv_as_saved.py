@@ -255,3 +255,33 @@ def test_limits_give_a_refusal(inlet, tmp_path):
         archive.writestr("in.csv", bytes(130 << 20))
     for name in ("in.csv.bz2", "in.zip"):
         assert "1000 times its size" in inlet("copy", name, "out", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "rows"),
+    [
+        ("a\x1fb\x1e1\x1f2\x1e", {"sep": r"\u001f", "lineSep": r"\u001E"}, [[1, 2]]),
+        ("a§b\n1§2\n", {"sep": r"\u00a7"}, [[1, 2]]),
+        ("a\\ub\n1\\u2\n", {"sep": r"\u"}, [[1, 2]]),
+        ("a\tb\nfoo\t1.251\n3,4\t2.501\nbar\t3.125\n", {}, [["foo", 1.251], ["3,4", 2.501], ["bar", 3.125]]),
+        ("a;b\nkg;0,1\nx;1.234\n", {"skipRowsAfterHeader": 1}, [["x", 1.234]]),
+        ("a,d\nx,01/02/2026\nprinted,12/31/2026\n", {"skipFooter": 1}, [["x", "01/02/2026"]]),
+        ("a,d\nx,31/01/2026\nprinted,12/31/2026\n", {"skipFooter": 1}, [["x", "2026-01-31"]]),
+        ("m;v\n03.2026;1,5\n", {"locale": "de-DE", "dateFormat": "MM.yyyy"}, [["2026-03-01", 1.5]]),
+        ("\n\n1\n\n2\n", {"header": "false"}, [[None], [None], [1], [None], [2]]),
+        ("title\n\n1\n", {"header": "false", "skipRows": 1}, [[None], [1]]),
+        ("title\n\n1\n", {"header": "false", "skipRows": 1, "sep": ","}, [[None], [1]]),
+    ],
+)
+def test_only_the_rows_and_options_that_count_decide_the_values(inlet, tmp_path, text, given, rows):
+    write(tmp_path / "in.csv", text)
+    lines = inlet("cat", "in.csv", *options(**given)).lines
+    assert [[float(v) if isinstance(v, Decimal) else v for v in line.values()] for line in lines] == rows
+
+
+def test_a_column_is_read_by_the_pattern_of_its_own_type(inlet, tmp_path):
+    write(tmp_path / "in.csv", "a,b,c\n01/02/03,01/02/03,01/02/03\n")
+    patterns = options(dateFormat="yy/MM/dd", timestampFormat="dd/MM/yy", timestampNTZFormat="MM/dd/yy")
+    inlet("copy", "in.csv", "out", *patterns, *options(schemaHints="a date, b timestamp, c timestamp_ntz"))
+    [row] = delta_rs_rows(tmp_path / "out")
+    assert [row[name].isoformat()[:10] for name in "abc"] == ["2001-02-03", "2003-02-01", "2003-01-02"]

@@ -201,3 +201,26 @@ def test_a_damaged_line_is_taken_exactly_if_python_takes_it(inlet, tmp_path, see
     expected = {record["id"]: record["o"].get("text") for record in map(strictly_parsed, lines) if record}
     assert 3000 < len(expected) < 9000
     assert {row["id"]: row["o"]["text"] for row in delta_rs_rows(tmp_path / "out")} == expected
+
+
+def test_a_large_document_is_told_from_lines_whose_first_is_cut_short(inlet, tmp_path):
+    items = [json.dumps({"id": number}) for number in range(100_000)]
+    (tmp_path / "document.json").write_text('{"type": "F", "features": [\n' + ",\n".join(items) + "]}")
+    inlet("copy", "document.json", "document")
+    assert [len(row["features"]) for row in delta_rs_rows(tmp_path / "document")] == [len(items)]
+    (tmp_path / "lines.json").write_text('{"id": [\n' + "\n".join(items))
+    report = inlet("copy", "lines.json", "lines", "--on-bad-row", "quarantine").json
+    assert (report["rows_written"], report["rows_rejected"]) == (len(items), 1)
+
+
+def test_empty_objects_are_rows_of_a_table_that_has_columns(inlet, tmp_path):
+    for text in ('{"a": 1}\n', "{}\n{}\n"):
+        (tmp_path / "in.json").write_text(text)
+        inlet("copy", "in.json", "out", "--mode", "append")
+    assert_same_rows(delta_rs_rows(tmp_path / "out"), [{"a": 1}, {"a": None}, {"a": None}])
+
+
+def test_a_malformed_line_with_a_new_key_is_called_malformed(inlet, tmp_path):
+    (tmp_path / "in.json").write_text('{"a": 1}\n{"b": 2,\n')
+    message = inlet("copy", "in.json", "out", status=1).json["error"]["message"]
+    assert "line 2" in message and "JSON" in message

@@ -190,3 +190,8 @@ def test_a_binary_copy_unpacks_only_on_request(inlet, tmp_path):
     members = copy("a.zip", "members", "--option", "compression=zip")
     assert members == {"a.zip/~2E~2E/~2E~2E/up": b"1", "a.zip/d/.hidden": b"2"}
     assert copy("b.txt.gz", "plain", "--option", "compression=gzip") == {"b.txt": b"3"}
+
+
+def test_a_bzip2_file_that_ends_within_its_first_bytes_is_cut_short(inlet, tmp_path):
+    (tmp_path / "in.csv.bz2").write_bytes(b"BZh91AY")
+    assert "cut short" in inlet("copy", "in.csv.bz2", "out", status=1).json["error"]["message"]

@@ -4,10 +4,20 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace inlet::csv {
 namespace {
+
+/// Of the escape that the text starts with, or 0. Any other backslash stands for itself.
+size_t escape_size(std::string_view text) {
+  if (text.starts_with("\\t") || text.starts_with("\\n") || text.starts_with("\\r")) return 2;
+  if (!text.starts_with("\\u") || text.size() < 6) return 0;
+  const std::optional<uint16_t> unit = whole_number<uint16_t>(text.substr(2, 4), 16);
+  const bool is_character = unit && (*unit < 0xD800 || *unit > 0xDFFF);
+  return is_character ? 6 : 0;
+}
 
 std::optional<char> take_character(OptionReader& options, std::string_view name,
                                    std::optional<char> fallback) {
@@ -188,11 +198,14 @@ size_t Scanner::find_closing_quote(std::string_view text, size_t at) const {
   return npos;
 }
 
-std::string unescape_option(std::string text) {
-  constexpr std::pair<std::string_view, std::string_view> escapes[] = {
-      {"\\t", "\t"}, {"\\n", "\n"}, {"\\r", "\r"}, {"\\u0001", "\x01"}, {"\\u0000", {"\0", 1}}};
-  for (const auto& [spelling, character] : escapes) text = replace_all(text, spelling, character);
-  return text;
+std::string unescape_option(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const size_t size = escape_size(text);
+    plain += size == 0 ? std::string(1, text[0]) : Json::parse(enclose(text.substr(0, size), '"')).text();
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return plain;
 }
 
 }  // namespace inlet::csv

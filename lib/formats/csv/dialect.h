@@ -92,6 +92,6 @@ class Scanner {
 };
 
 /// Control characters are hard to type, so their usual escapes are taken too.
-std::string unescape_option(std::string text);
+std::string unescape_option(std::string_view text);
 
 }  // namespace inlet::csv

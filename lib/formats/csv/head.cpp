@@ -181,9 +181,11 @@ class NotationFinder {
     for (const Row& row : rows) {
       for (size_t i = 0; i < std::min(row.width, clues_.size()); ++i) clues_[i].add(sample.value(row, i));
     }
-    has_commas_ = std::ranges::any_of(clues_, [&](const Clues& c) { return proves_commas(c); });
+    // A column of text may hold "3,4" and mean no number.
+    const auto has_say = [](const Clues& clues) { return clues.lead_of_numbers >= 0; };
+    has_commas_ = std::ranges::any_of(clues_, [&](const Clues& c) { return has_say(c) && proves_commas(c); });
     has_points_ = std::ranges::any_of(clues_, &Clues::has_points);
-    has_groups_ = std::ranges::any_of(clues_, &Clues::has_grouped_points);
+    has_groups_ = std::ranges::any_of(clues_, [&](const Clues& c) { return has_say(c) && c.has_grouped_points; });
     bool is_in_doubt = false;
     for (size_t i = 0; i < clues_.size(); ++i) {
       Head::Field& field = head_.fields[i];
@@ -292,12 +294,20 @@ Head read_head(const Settings& settings, Window& window) {
   }
 
   NotationFinder finder(settings.spelling, head);
-  const bool wants_more = finder.add(sample, rows.subspan(settings.has_header ? 1 : 0)) && !sample.is_whole();
-  window.consume(rows[0].begin + (settings.has_header ? rows[0].record.size : 0));
+  // Rows that are skipped have no say in the notation.
+  const bool wants_more = settings.skip_rows_after_header > 0 || settings.skip_footer > 0 ||
+                          (finder.add(sample, rows.subspan(settings.has_header ? 1 : 0)) && !sample.is_whole());
+  if (settings.has_header || rows[0].width > 1) {
+    window.consume(rows[0].begin + (settings.has_header ? rows[0].record.size : 0));
+  } else if (settings.dialect.separator.empty() && settings.skip_rows > 0) {
+    // In one column an empty line is a NULL, so no more goes than read_start has left to skip.
+    skip_records(head.dialect, settings.skip_rows, window);
+  }
   skip_records(head.dialect, settings.skip_rows_after_header, window);
   if (wants_more) {
     const Sample more = take_sample(head.dialect, window, proof_bytes, {.rows_max = SIZE_MAX});
-    finder.add(more, more.rows());
+    const size_t count = more.rows().size();
+    finder.add(more, Rows(more.rows()).first(count - std::min<size_t>(count, settings.skip_footer)));
   }
   return head;
 }

@@ -14,6 +14,10 @@ struct Settings {
     for (const auto& [word, meaning] : float_words) {
       if (text == word) return meaning;
     }
+    // A date such as 03.2026 would be ruled out as a number with the wrong decimal mark.
+    if (notation.numbers == Notation::Numbers::comma && spelling.has_patterns()) {
+      if (ParsedTimestamp time; spelling.parse_time(text, time)) return text;
+    }
     return notation.respell(text, scratch);
   }
 

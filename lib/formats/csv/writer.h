@@ -16,7 +16,7 @@ struct Style {
   bool quotes_all = false;
 };
 
-/// Throws a config error for a style whose text could not be read back.
+/// Throws a config error for a style whose marks clash.
 void check_style(const Style& style);
 
 /// A value that the style cannot hold is a data error. `findings` must outlive the writer.

@@ -150,6 +150,8 @@ class Binder {
         slots.push_back({names[i], match ? &known[*match].type : nullptr, {i}});
       }
     }
+    // Empty objects are rows too, and rows need a column.
+    if (slots.empty() && shape.has_objects && !known.empty()) slots.push_back({known[0].name, &known[0].type});
     return slots;
   }
 

@@ -35,13 +35,26 @@ size_t value_length(std::string_view text, const Dialect& dialect) {
   return npos;
 }
 
-/// `length` is that of the first value.
-bool is_one_value_a_line(std::string_view text, size_t length, const Dialect& dialect) {
+/// Tells a first line that is long or cut short from the start of a large document.
+bool has_records_below(std::string_view text, const Dialect& dialect) {
+  constexpr size_t lines_max = 20;
+  const std::vector<std::string_view> lines = split(text, '\n');
+  RecordParser parser(dialect);
+  int lead = 0;
+  // The last line may go on.
+  for (size_t i = 1; i < std::min(lines.size() - 1, lines_max); ++i) {
+    const std::string_view line = trim(lines[i]);
+    if (!line.empty()) lead += line.starts_with('{') && parser.check(line) ? 1 : -1;
+  }
+  return lead >= 0;
+}
+
+/// `length` is that of the first value. The file goes on unless the text `is_whole`.
+bool is_one_value_a_line(std::string_view text, size_t length, bool is_whole, const Dialect& dialect) {
   const size_t line_end = std::min(text.find('\n'), text.find('\r'));
   if (text.starts_with('[') || trim(text.substr(0, line_end)) == "{") return false;
   if (text.starts_with('/') && allows(dialect, liberty::comments)) return false;
-  // A first object that is larger than the text is on one line if the text is.
-  if (length == npos) return true;
+  if (length == npos) return is_whole || has_records_below(text, dialect);
   if (line_end < length) return !RecordParser(dialect).check(text.substr(0, length));
   const std::string_view rest = trim(text.substr(length, line_end - length));
   return !text.starts_with('{') || (!rest.starts_with('{') && !rest.starts_with(','));
@@ -63,7 +76,8 @@ Framing detect_framing(Window& window, const Dialect& dialect) {
     length = value_length(text, dialect);
     if (window.text().size() < bytes || text.find('\n', length) != npos) break;
   }
-  if (!dialect.multi_line() && !is_one_value_a_line(text, length, dialect)) return Framing::values;
+  const bool is_whole = window.text().size() < detect_bytes_max;
+  if (!dialect.multi_line() && !is_one_value_a_line(text, length, is_whole, dialect)) return Framing::values;
   return line_end.empty() && text.find('\n') == npos && text.find('\r') != npos ? Framing::return_lines
                                                                                 : Framing::lines;
 }

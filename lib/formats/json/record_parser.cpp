@@ -124,7 +124,7 @@ bool RecordParser::append_strictly(std::string_view text, const Binding& binding
     if (parse(text, [&] { append_record(scanner_, dialect_, binding, batch, leftovers_, remarks); }))
       return true;
     // That a record is malformed says more than that one of its values does not fit.
-    if (!fault_.column.empty()) check_strictly(text);
+    check_strictly(text);
   } catch (const Replan&) {
     // A malformed record has no say in the schema.
     if (check_strictly(text)) throw;

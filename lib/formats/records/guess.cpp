@@ -30,10 +30,9 @@ int take_digits(std::string_view& text) {
 bool parse_exponent(std::string_view text, int& exponent) {
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
-  uint16_t magnitude = 0;
-  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), magnitude);
-  exponent = negative ? -magnitude : magnitude;
-  return fault == std::errc() && end == text.data() + text.size();
+  const std::optional<uint16_t> magnitude = whole_number<uint16_t>(text);
+  exponent = (negative ? -1 : 1) * magnitude.value_or(0);
+  return magnitude.has_value();
 }
 
 bool is_not_finite(std::string_view text) {
@@ -80,14 +79,18 @@ Spelling::Spelling(OptionReader& options)
   }
 }
 
-bool Spelling::parse_time(std::string_view text, ParsedTimestamp& parsed) const {
+bool Spelling::parse_time(std::string_view text, ParsedTimestamp& parsed, TypeId wanted) const {
   const auto parse = [&](std::string_view iso) {
     return parse_timestamp(iso, parsed) && parsed.micros >= timestamp_min && parsed.micros <= timestamp_max;
   };
   if (has_patterns()) {
     std::string iso;
+    const std::optional<TimePattern>& own = wanted == TypeId::date                              ? date_
+                                            : wanted == TypeId::timestamp_ntz && timestamp_ntz_ ? timestamp_ntz_
+                                                                                                : timestamp_;
+    if (own && own->to_iso(text, iso)) return parse(iso);
     for (const std::optional<TimePattern>* pattern : {&date_, &timestamp_, &timestamp_ntz_}) {
-      if (*pattern && (*pattern)->to_iso(text, iso)) return parse(iso);
+      if (pattern != &own && *pattern && (*pattern)->to_iso(text, iso)) return parse(iso);
     }
   }
   if (!parse(text)) return false;

@@ -46,7 +46,8 @@ class Spelling {
   bool widens() const { return widens_; }
   bool has_patterns() const { return date_ || timestamp_ || timestamp_ntz_; }
   /// Reads a date or a timestamp of the years 1 to 9999. A pattern replaces the ISO form of its kind.
-  bool parse_time(std::string_view text, ParsedTimestamp& parsed) const;
+  /// Where several fit, that of the `wanted` type counts.
+  bool parse_time(std::string_view text, ParsedTimestamp& parsed, TypeId wanted = TypeId::date) const;
   /// Where a time without a zone is meant, if the user said.
   const TimeZone* zone() const { return zone_; }
   /// Whether such a time is inferred to be an instant.

@@ -239,6 +239,8 @@ bool is_english(std::string_view locale) {
 }
 
 void Clues::add(std::string_view text) {
+  if (text.empty()) return;
+  ++lead_of_numbers;
   if (may_be_number(text)) {
     const std::optional<Number> point = read_number(text, '.');
     if (point && !point->is_grouped && point->fraction.empty()) return;
@@ -261,6 +263,7 @@ void Clues::add(std::string_view text) {
     has_whole_groups |= number && number->fraction.empty();
     if (number) return;
   }
+  lead_of_numbers -= 2;
   const std::optional<Date> date = may_be_other_date(text) ? read_date(text) : std::nullopt;
   if (!date || date->year.size() != 4) return;
   (!date->is_swappable ? has_other_dates

@@ -44,6 +44,8 @@ bool is_english(std::string_view locale);
 struct Clues {
   void add(std::string_view text);
 
+  /// How many more values are numbers than are not.
+  int64_t lead_of_numbers = 0;
   /// 1.5, which no comma notation has.
   bool has_points = false;
   /// 1,234.5.

@@ -51,7 +51,7 @@ Fit ValueParser::append(Column& column, std::string_view text, Token token) cons
 
 Fit ValueParser::append_time(Column& column, std::string_view text) const {
   ParsedTimestamp time;
-  if (!spelling_->parse_time(text, time)) return Fit::none;
+  if (!spelling_->parse_time(text, time, type_.id)) return Fit::none;
   if (const TimeZone* zone = spelling_->zone();
       zone != nullptr && !time.has_zone && type_.id == TypeId::timestamp)
     time.micros = zone->instant_of(time.micros);
