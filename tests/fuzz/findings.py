@@ -31,7 +31,10 @@ FINDINGS = {
     "csv": {"folder-not-utf8": b"?folder=a/\xb8=x&partitionDiscovery=true\nn\n1\n"},
     "avro": avro_findings(),
     "delta": delta_findings(),
-    "wire": {"far-datetime": b"sqlserver\n61\n" + pack("<ii", 2**31 - 1, 0)},
+    "wire": {
+        "far-datetime": b"sqlserver\n61\n" + pack("<ii", 2**31 - 1, 0),
+        "numeric-of-no-digits": b"postgres\n1700:4:0\n",
+    },
     "logs": {
         "packed-bytes-missing": b"packed\ns string\n" + pack("<QQQ", 1, 2**40, 0),
         "packed-offsets-fall": b"packed\ns string\n" + messages.packed_column(2, b"a", [9, 1]),

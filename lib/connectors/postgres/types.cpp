@@ -17,7 +17,7 @@ ColumnType numeric_type(int32_t modifier) {
   const int precision = *declaration.size;
   const int scale = declaration.scale;
   const int digits = scale < 0 ? precision - scale : std::max(precision, scale);
-  if (digits > Type::precision_max) return {Wire::numeric_text, TypeId::string};
+  if (precision < 1 || digits > Type::precision_max) return {Wire::numeric_text, TypeId::string};
   return {Wire::decimal, Type::decimal(digits, std::max(scale, 0))};
 }
 

@@ -92,6 +92,10 @@ TEST_CASE("a numeric becomes a decimal exactly or not at all") {
   }
 }
 
+TEST_CASE("a numeric whose modifier gives it no digits is text") {
+  CHECK(builtin_type(1700, 4)->type == Type(TypeId::string));
+}
+
 TEST_CASE("an unbounded numeric becomes the server's text") {
   const auto text = [](std::string_view hex) { return value_text({Wire::numeric_text, {}}, from_hex(hex)); };
   CHECK(text("0000000000000000") == "0");
