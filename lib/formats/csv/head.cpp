@@ -185,7 +185,8 @@ class NotationFinder {
     const auto has_say = [](const Clues& clues) { return clues.lead_of_numbers >= 0; };
     has_commas_ = std::ranges::any_of(clues_, [&](const Clues& c) { return has_say(c) && proves_commas(c); });
     has_points_ = std::ranges::any_of(clues_, &Clues::has_points);
-    has_groups_ = std::ranges::any_of(clues_, [&](const Clues& c) { return has_say(c) && c.has_grouped_points; });
+    has_groups_ =
+        std::ranges::any_of(clues_, [&](const Clues& c) { return has_say(c) && c.has_grouped_points; });
     bool is_in_doubt = false;
     for (size_t i = 0; i < clues_.size(); ++i) {
       Head::Field& field = head_.fields[i];
@@ -295,8 +296,9 @@ Head read_head(const Settings& settings, Window& window) {
 
   NotationFinder finder(settings.spelling, head);
   // Rows that are skipped have no say in the notation.
-  const bool wants_more = settings.skip_rows_after_header > 0 || settings.skip_footer > 0 ||
-                          (finder.add(sample, rows.subspan(settings.has_header ? 1 : 0)) && !sample.is_whole());
+  const bool wants_more =
+      settings.skip_rows_after_header > 0 || settings.skip_footer > 0 ||
+      (finder.add(sample, rows.subspan(settings.has_header ? 1 : 0)) && !sample.is_whole());
   if (settings.has_header || rows[0].width > 1) {
     window.consume(rows[0].begin + (settings.has_header ? rows[0].record.size : 0));
   } else if (settings.dialect.separator.empty() && settings.skip_rows > 0) {

@@ -151,7 +151,8 @@ class Binder {
       }
     }
     // Empty objects are rows too, and rows need a column.
-    if (slots.empty() && shape.has_objects && !known.empty()) slots.push_back({known[0].name, &known[0].type});
+    if (slots.empty() && shape.has_objects && !known.empty())
+      slots.push_back({known[0].name, &known[0].type});
     return slots;
   }
 

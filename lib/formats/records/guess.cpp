@@ -85,9 +85,10 @@ bool Spelling::parse_time(std::string_view text, ParsedTimestamp& parsed, TypeId
   };
   if (has_patterns()) {
     std::string iso;
-    const std::optional<TimePattern>& own = wanted == TypeId::date                              ? date_
-                                            : wanted == TypeId::timestamp_ntz && timestamp_ntz_ ? timestamp_ntz_
-                                                                                                : timestamp_;
+    const std::optional<TimePattern>& own = wanted == TypeId::date ? date_
+                                            : wanted == TypeId::timestamp_ntz && timestamp_ntz_
+                                                ? timestamp_ntz_
+                                                : timestamp_;
     if (own && own->to_iso(text, iso)) return parse(iso);
     for (const std::optional<TimePattern>* pattern : {&date_, &timestamp_, &timestamp_ntz_}) {
       if (pattern != &own && *pattern && (*pattern)->to_iso(text, iso)) return parse(iso);
