@@ -110,7 +110,10 @@ Parameters job_parameters() {
 }
 
 Parameters shard_parameters() {
-  return {{"--shard", "I/N", "only this share of the tasks; auto takes it from Slurm or Kubernetes"}};
+  return {{.name = "--shard",
+           .value = "I/N",
+           .help = "only this share of the tasks; auto takes it from Slurm or Kubernetes",
+           .suggest = [](const Arguments&, Context&) { return Suggestions{{"auto"}}; }}};
 }
 
 Shard read_shard(const Arguments& arguments) { return parse_shard(arguments.get("--shard").value_or("1/1")); }

@@ -22,6 +22,11 @@ Shard slurm_shard(uint64_t index) {
   const uint64_t step = std::max<uint64_t>(number_in_variable("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
   const std::optional<uint64_t> last = number_in_variable("SLURM_ARRAY_TASK_MAX");
   const std::optional<uint64_t> count = number_in_variable("SLURM_ARRAY_TASK_COUNT");
+  // That is how one share is submitted again, and it must not run them all.
+  if (count == 1U) {
+    throw Error(ErrorKind::usage, "a Slurm array of one does not say how many shares there are",
+                "give --shard I/N");
+  }
   if (last && count && index >= first && (index - first) % step == 0 && (*last - first) / step + 1 == *count)
     return {(index - first) / step + 1, *count};
   throw Error(ErrorKind::usage, "the Slurm array's indexes are not one even range",

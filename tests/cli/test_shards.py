@@ -74,6 +74,7 @@ def test_auto_reads_the_workers_index(inlet, job):
         *((shard, {}, "count from 1") for shard in ("0/3", "4/3", "1/0", "2", "1/2/3", "")),
         ("auto", {}, "found neither"),
         ("auto", slurm(2, 1, 7), "even range"),
+        ("auto", slurm(2, 2, 2, count=1), "array of one"),
         ("auto", {"JOB_COMPLETION_INDEX": 0}, "INLET_SHARDS"),
         ("auto", {"JOB_COMPLETION_INDEX": 3, "INLET_SHARDS": 3}, "number 4 of only 3"),
         ("auto", {"JOB_COMPLETION_INDEX": "x"}, "whole number"),
@@ -86,6 +87,8 @@ def test_a_wrong_shard_is_refused(inlet, shard, env, text):
 def test_the_examples_agree_with_themselves(inlet, job):
     script = ROOT / "man/examples/inlet-array.sbatch"
     assert len(inlet.shell(f"bash {script} {job}", env=slurm(2, 1, 3)).lines) == len(share(inlet, job, "2/3"))
+    again = slurm(2, 2, 2, count=1) | {"SHARD": "2/3", "RUN_ID": "slurm-0"}
+    assert len(inlet.shell(f"bash {script} {job}", env=again).lines) == len(share(inlet, job, "2/3"))
     manifest = (ROOT / "man/examples/inlet-job.yaml").read_text()
     assert re.findall(r"completions: (\d+)", manifest) == re.findall(
         r'INLET_SHARDS\n +value: "(\d+)"', manifest
