@@ -7,6 +7,7 @@
 #include "columns/predicate.h"
 #include "connections/url.h"
 #include "connectors/delta/connector.h"
+#include "connectors/files/sink.h"
 #include "context.h"
 #include "copying.h"
 #include "formats/format.h"
@@ -47,7 +48,19 @@ void refuse_foreign_file(const Endpoint& destination) {
                         : "end the name in .csv, .jsonl or .parquet, or in none of these for a Delta table");
 }
 
+/// Such a file's name would otherwise become that of a folder for the table.
+void refuse_table_in_file(const Arguments& arguments) {
+  const std::string& location = arguments.text("DEST");
+  if (!arguments.has("--to-table") || location == "-" || location.ends_with('/') ||
+      location.find_first_of(":@$") != npos || location.find("{table}") != npos ||
+      !is_file_destination({location}))
+    return;
+  throw Error(ErrorKind::usage, "the destination is one file, so --to-table has nothing to name",
+              "leave --to-table out, or put {table} in the file's name");
+}
+
 Task read_model(const Arguments& arguments) {
+  refuse_table_in_file(arguments);
   if (arguments.text("DEST").empty()) throw Error(ErrorKind::usage, "the destination is empty");
   Task task{read_source(arguments, arguments.text("SOURCE")), {arguments.text("DEST")}};
   if (const std::optional<std::string> column = arguments.get("--watermark")) {

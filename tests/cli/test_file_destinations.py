@@ -380,3 +380,10 @@ def test_a_load_never_reads_its_own_files(inlet, tmp_path, rest):
     assert [path.read_text() for path in tmp_path.glob("in/**/*.csv")] == ["id\n1\n"] * 2
     for _ in range(2):
         assert inlet("copy", "in/a.*", "in/other.csv", "--mode", "overwrite").json["rows_written"] == 1
+
+
+def test_a_file_takes_no_name_of_a_table(inlet, tmp_path):
+    (tmp_path / "in.csv").write_text("id\n1\n")
+    assert "--to-table" in inlet("copy", "in.csv", "out.csv", "--to-table", "t", status=2).stderr
+    inlet("copy", "in.csv", "{table}.csv", "--to-table", "t")
+    assert (tmp_path / "t.csv").read_text() == "id\n1\n"
