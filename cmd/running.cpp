@@ -123,6 +123,11 @@ size_t limit_threads(const Arguments& arguments) {
   return threads.value_or(0);
 }
 
+void note_if_empty(const Job& job) {
+  if (!job.tasks.empty()) return;
+  print_note(fmt::format("{} has no tasks{}", quote(job.name), job.left_out.empty() ? "" : " for this run"));
+}
+
 int execute(const Job& job, const Arguments& arguments, Context& context, const Trigger& trigger,
             const RunWatcher& watcher) {
   RunOptions options = read_run_options(job, arguments);
@@ -137,7 +142,7 @@ int execute(const Job& job, const Arguments& arguments, Context& context, const 
   for (const std::string& folder : run.new_lake_folders()) {
     print_note(fmt::format("{} has no connection, so its tables go to {}", quote(base_name(folder)), folder));
   }
-  if (job.tasks.empty()) print_note(fmt::format("{} has no tasks", quote(job.name)));
+  note_if_empty(job);
 
   if (job.prepare && !options.dry_run) prepare_tasks(job);
 

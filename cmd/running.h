@@ -15,6 +15,8 @@ void limit_connections(const Arguments& arguments);
 /// Keeps the whole process to --threads. Returns that number, or 0.
 size_t limit_threads(const Arguments& arguments);
 
+void note_if_empty(const Job& job);
+
 /// For a run that is part of something larger.
 struct RunWatcher {
   /// Stops the run, in place of the context's token.

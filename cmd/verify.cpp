@@ -55,9 +55,13 @@ int verify_tables(const Arguments& arguments, Context& context) {
   const verify::Settings settings = read_verify_settings(arguments);
   const Shard shard = read_shard(arguments);
   Job job = read_job(arguments, context);
+  // A command that fails to print its plan must not pass for a check that found nothing.
+  if (job.tasks.empty())
+    throw Error(ErrorKind::config, fmt::format("{} has no tasks to verify", quote(job.name)),
+                "check the job");
   keep_share(job, shard);
   apply_task_options(arguments.taking(task_parameters()), job);
-  if (job.tasks.empty()) print_note(fmt::format("{} has no tasks", quote(job.name)));
+  note_if_empty(job);
   std::deque<TaskProgress> tasks(job.tasks.size());
   std::vector<Json> lines;
   int code = exit_done;
@@ -88,9 +92,12 @@ Command verify_command() {
        "inlet copy @shop lake/ --key id --watermark updated_at --plan | inlet verify -"},
       job_parameters() + shard_parameters() +
           Parameters{{"--repair", "", "add, replace and delete the rows that differ, in one commit"},
-                     {"--discard-history", "", "let a repair lose earlier versions, or cleaned files' rows"},
+                     {"--discard-history", "", "let a repair lose rows that only the destination has"},
+                     {"--on-bad-row",
+                      "ACTION",
+                      "fail the task, or count the row (default: as the task says)",
+                      {"fail", "quarantine"}},
                      {"--examples", "N", "name this many rows for each kind of fault (default: 10)"}} +
-          options_named(task_parameters(), {"--on-bad-row"}) +
           options_named(run_parameters(), {"--jobs", "--threads", "--max-connections", "--connection-wait"}),
       verify_tables};
 }

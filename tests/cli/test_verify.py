@@ -99,7 +99,8 @@ def write(folder, **files):
 
 def test_an_equal_table_is_left_alone(inlet, job, items):
     job.plan(*by_stamp(items))
-    assert (job.verify()["pending"], job.table.exists()) == (9, False)
+    report = job.verify()
+    assert (report["pending"], job.table.exists()) == (9, False) and "not exist" in report["warnings"][0]
     job.run()
     files = set(job.table.rglob("*"))
     report = job.verify("--repair")
@@ -144,7 +145,9 @@ def test_what_a_watermark_cannot_see_is_repaired(inlet, job, database):
         database.execute(statement)
     report = job.repair()
     assert keys_named(report) == {"extra": [1], "different": [2], "missing": [10]}
-    assert report["pending"] == 2 and "NULL in the watermark" in report["warnings"][0]
+    assert (report["pending"], report["unchecked"]) == (2, 1) and "NULL in the watermark" in report[
+        "warnings"
+    ][0]
     assert job.ids() == list(range(2, 11))
     assert job.run()["rows_written"] == 2
     assert_same_rows(job.rows(), database.rows("select * from items where id < 12"))
@@ -217,6 +220,90 @@ def test_a_repair_closes_a_gap(inlet, job, items):
     assert faults(job.repair()) == (9, 0, 0)
     job.run()
     assert job.ids() == list(range(1, 11))
+
+
+def test_a_gap_stays_open_while_the_pending_rows_may_be_there(inlet, job, items):
+    job.load(*by_stamp(items))
+    items.execute("insert into items values (10, 10, 'new')")
+    columns = pa.schema(DeltaTable(job.table).schema().to_arrow())
+    reloaded = pa.Table.from_pylist(items.rows("select * from items"), columns)
+    write_deltalake(job.table, reloaded, mode="overwrite")
+    assert "--adopt" in job.refused_repair("--discard-history")
+    inlet("run", "job", "--adopt")
+    assert job.ids() == list(range(1, 11))
+
+
+def test_a_pending_row_does_not_hide_the_loss_of_its_twin(job, shop):
+    shop.execute("create table items (id integer, stamp integer); insert into items values (1, 1), (2, 2)")
+    job.load(*by_stamp(shop))
+    shop.execute("insert into items values (2, 2)")
+    job.delete("id = 2")
+    assert faults(job.repair()) == (1, 0, 0)
+    job.run()
+    assert job.ids() == [1, 2, 2]
+
+
+@pytest.mark.parametrize("key", ["primary key", ""])
+def test_an_appends_versions_go_only_on_request(job, shop, key):
+    shop.execute(f"create table items (id int {key}, stamp int); insert into items values (1, 1), (2, 2)")
+    job.load(*by_stamp(shop))
+    shop.execute("update items set stamp = 3 where id = 1")
+    job.run()
+    shop.execute("delete from items where id = 1")
+    assert "earlier versions" in job.refused_repair()
+    job.repair("--discard-history")
+    assert job.ids() == [2]
+
+
+@pytest.mark.parametrize(
+    "mode", [["--mode", "append"], ["--key", "id"], ["--key", "id", "--watermark", "id"]]
+)
+def test_rows_that_the_source_never_had_go_only_on_request(inlet, job, tmp_path, mode):
+    write(tmp_path, earlier=["1,a"], today=["2,b"])
+    if "--watermark" in mode:
+        write(tmp_path, today=["1,a"])
+        job.load("copy", "today.csv", "t", *mode)
+        write(tmp_path, today=["2,b"])
+    else:
+        inlet("copy", "earlier.csv", "t")
+    job.load("copy", "today.csv", "t", *mode)
+    assert "earlier loads" in job.refused_repair()
+    job.repair("--discard-history")
+    assert job.ids() == [2]
+
+
+def test_a_repair_does_not_put_a_late_row_before_a_later_one(job, tmp_path):
+    for line in ("1,5", "1,3"):
+        write(tmp_path, rows=[line])
+        job.load(
+            "copy", "rows.csv", "t", "--key", "id", edit=lambda t: t["write"].update(sequence_by=["note"])
+        )
+    assert "sequence" in job.refused_repair()
+    job.repair("--discard-history")
+    assert job.rows() == [{"id": 1, "note": 3}]
+
+
+def test_a_repair_does_not_undo_a_file_that_is_gone(job, tmp_path):
+    for name in "abc":
+        write(tmp_path / "in", **{name: [f"1,{name}"]})
+        job.load("copy", "in", "t", "--new-files", "--key", "id")
+    (tmp_path / "in/a.csv").unlink()
+    job.update("id = 1", note="wrong")
+    job.repair()
+    (tmp_path / "in/c.csv").unlink()
+    assert "files that are gone" in job.refused_repair()
+    assert job.rows() == [{"id": 1, "note": "c"}]
+
+
+def test_a_file_that_the_task_did_not_write_is_pointed_out(job, items, tmp_path):
+    job.load("copy", items.url, "out", "--table", "items", "--watermark", "stamp", "--to-option=format=csv")
+    (tmp_path / "out/mine.csv").write_text("id,stamp,note\n77,1,a\n")
+    report = job.verify("--repair", status=1)
+    assert report["faults_left"] == 1 and "look for others" in report["warnings"][0]
+
+
+def test_an_empty_job_passes_no_check(inlet):
+    assert "no tasks" in inlet("verify", "-", stdin="", status=1).stderr
 
 
 @pytest.mark.parametrize("order", [[], ["stamp"]])

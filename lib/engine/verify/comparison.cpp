@@ -246,6 +246,7 @@ std::optional<Comparison::Result> Comparison::run(size_t examples_max, bool mend
   result.source_rows = prints.source().rows;
   result.stored_rows = prints.stored().rows + result.unreadable_stored_rows + result.differences.unchecked;
   result.pending = prints.pending() + beyond.rows;
+  result.passed_over = beyond.passed_over;
   if (mends) mending_.emplace(shape_);
   if (beyond.is_truncated) {
     place_.context.findings.warn(
@@ -256,8 +257,9 @@ std::optional<Comparison::Result> Comparison::run(size_t examples_max, bool mend
   }
 
   const uint64_t of_unread_files = result.differences.unchecked;
+  const MatchRules rules{keeps_surplus(), examples_max, task_.read.method == ReadMethod::watermark};
   Differences& found = result.differences =
-      match(prints, {keeps_surplus(), examples_max}, mends ? &*mending_ : nullptr, place_.context.cancel);
+      match(prints, rules, mends ? &*mending_ : nullptr, place_.context.cancel);
   if (found.faults() > 0 && horizon_->has_moved()) return std::nullopt;
   if (found.unchecked > 0 && keeps_surplus())
     place_.context.findings.warn("rows that the source lacks are no fault, since " + outlook_.surplus_reason);

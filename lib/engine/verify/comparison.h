@@ -27,6 +27,8 @@ class Comparison {
     uint64_t pending = 0;
     uint64_t pending_files = 0;
     uint64_t rows_rejected = 0;
+    /// See Horizon::Beyond.
+    uint64_t passed_over = 0;
     /// Those of the rejected rows whose key is unknown.
     uint64_t unreadable_source_rows = 0;
     /// They are among the extra ones.
@@ -48,6 +50,7 @@ class Comparison {
   /// That of a load which changes a column's type only to widen it.
   const LoadRequest& request() const { return request_; }
   bool is_shared() const { return is_shared_; }
+  const Horizon::Outlook& outlook() const { return outlook_; }
   bool keeps_surplus() const { return !outlook_.surplus_reason.empty(); }
   Mending& mending() { return *mending_; }
   StoredTable& table() { return *table_; }

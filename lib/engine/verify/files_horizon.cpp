@@ -38,8 +38,10 @@ class FilesHorizon : public Horizon {
                                                 : "no longer at the source, whose rows cannot be checked");
     changed_.warn(findings, "changed since being loaded, which no load will take again");
     outlook_.pending_files = pending_.size();
-    if (rules_.overwrites == Overwrites::load_again)
-      leave_surplus("a file that is loaded again keeps its old rows");
+    outlook_.may_be_overruled = !loaded_.empty() && last_gone_micros_ >= loaded_[0].committed_micros;
+    if (rules_.overwrites != Overwrites::load_again) return;
+    leave_surplus("a file that is loaded again keeps its old rows");
+    outlook_.may_be_overruled = true;
   }
 
   Outlook outlook() const override { return outlook_; }
@@ -123,6 +125,7 @@ class FilesHorizon : public Horizon {
   void take_gone(const FileRecord& record) {
     if (record.fate != FileFate::loaded && record.fate != FileFate::adopted) return;
     gone_.add(files_.location_of(record.file));
+    last_gone_micros_ = std::max(last_gone_micros_, record.committed_micros);
     if (rules_.overwrites != Overwrites::replace) return leave_surplus("files that were loaded are gone");
     if (!place_.discards_history) outlook_.unread_files.insert(storable_name(files_.name_of(record.file)));
   }
@@ -140,6 +143,7 @@ class FilesHorizon : public Horizon {
   std::set<std::string> passed_over_;
   std::vector<FileInfo> pending_;
   FileMention gone_;
+  int64_t last_gone_micros_ = INT64_MIN;
   FileMention changed_;
   Outlook outlook_;
 };

@@ -34,6 +34,10 @@ class Horizon {
     /// See StoredChoice.
     std::set<std::string, std::less<>> unread_files = {};
     uint64_t pending_files = 0;
+    /// Each load takes the place of the one before.
+    bool is_replaced = false;
+    /// Rows that are no longer at the source may have been loaded after those that are.
+    bool may_be_overruled = false;
   };
 
   /// What lies beyond the position, and is not among the scan's rows.
@@ -41,6 +45,8 @@ class Horizon {
     uint64_t rows = 0;
     /// The table has been emptied since, so that all of it is pending.
     bool is_truncated = false;
+    /// The scan's rows that no load takes, although they are sound.
+    uint64_t passed_over = 0;
   };
 
   virtual ~Horizon() = default;

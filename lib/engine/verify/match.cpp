@@ -189,8 +189,12 @@ class Matcher {
 
   /// All the rows of one key.
   void judge(std::span<Entry> entries) {
-    if (std::ranges::any_of(entries, &Entry::is_excused)) {
+    // Without a key, a pending row replaces none, so it cannot explain that one like it is lacking.
+    const bool lacks_twin =
+        rules_.has_pending_apart && shape_.key.empty() && entries[0].due > entries[0].stored;
+    if (!lacks_twin && std::ranges::any_of(entries, &Entry::is_excused)) {
       for (const Entry& entry : entries) {
+        found_.stored_ahead += std::max<int64_t>(entry.stored - entry.due, 0);
         found_.source.add(entry.value, -entry.due - entry.optional);
         found_.stored.add(entry.value, -entry.stored);
       }
@@ -213,6 +217,8 @@ class Matcher {
     found_.different += different;
     found_.missing += lacking - different;
     found_.extra += surplus - different;
+    if (due == 0) found_.gone += surplus;
+    if (due == 0 && entries.front().version != entries.back().version) found_.gone_versions += surplus;
 
     const Fault fault = different > 0 ? Fault::different : lacking > 0 ? Fault::missing : Fault::extra;
     const bool is_example = examples_[static_cast<size_t>(fault)]++ < rules_.examples_max;

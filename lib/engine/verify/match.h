@@ -11,6 +11,8 @@ struct MatchRules {
   bool keeps_surplus = false;
   /// Of each kind of fault.
   size_t examples_max = 0;
+  /// A pending row is never among the due ones too, as one of a log is.
+  bool has_pending_apart = false;
 };
 
 /// What a comparison has found. The counts are of rows.
@@ -23,6 +25,11 @@ struct Differences {
   uint64_t different = 0;
   /// Rows that one side has, and the other need not.
   uint64_t unchecked = 0;
+  /// The extra rows whose key the source lacks, and those of them that are one of several versions.
+  uint64_t gone = 0;
+  uint64_t gone_versions = 0;
+  /// The rows that only the destination has, under a key that is not compared.
+  uint64_t stored_ahead = 0;
   std::vector<Json> examples;
 
   uint64_t faults() const { return missing + extra + different; }

@@ -74,6 +74,7 @@ class Repair {
 
   bool run() {
     require_repairable();
+    require_nothing_doubled();
     if (found_.differences.faults() == 0) return commit(*place_.open.sink->begin({}));
     route_ = choose_route();
     require_nothing_lost();
@@ -151,15 +152,27 @@ class Repair {
     }
     if (!destination.exists || !destination.position ||
         destination.position->incremental != (task_.read.method != ReadMethod::full)) {
-      throw Error(ErrorKind::destination,
-                  "the task has no position at the destination, so there is no load to repair",
-                  "load it with `inlet run` or `inlet refresh`");
+      throw Error(
+          ErrorKind::destination,
+          "the task has no position at the destination, so there is no load to repair",
+          "load it with `inlet run`, which takes --adopt for rows that are there, or `inlet refresh`");
     }
     if (pending_refresh(comparison_.position())) {
       throw Error(ErrorKind::destination, "a refresh is pending, which will replace the rows",
                   "complete it with `inlet run`");
     }
     require_history_given_up(task_, destination, place_.discards_history, "a repair");
+  }
+
+  /// Whatever has made the gap may also have added the rows that the next load would.
+  void require_nothing_doubled() const {
+    const Differences& found = found_.differences;
+    const bool may_have_pending =
+        found.stored_ahead > 0 || (comparison_.keeps_surplus() && found.unchecked > 0);
+    if (comparison_.destination().gap.empty() || shape_.merges || found_.pending == 0 || !may_have_pending)
+      return;
+    throw Error(ErrorKind::gap, "the destination may have pending rows already, which a load would add again",
+                "carry on from its rows with `inlet run --adopt` and repair then, or use `inlet refresh`");
   }
 
   Route choose_route() const {
@@ -181,6 +194,26 @@ class Repair {
     return is_by_key ? Route::merge : Route::rewrite;
   }
 
+  /// The rows that a repair would remove although the task's loads may rightly have left them. Empty if none.
+  std::string_view rows_at_stake() const {
+    const Differences& found = found_.differences;
+    const Horizon::Outlook& outlook = comparison_.outlook();
+    const WriteSpec& write = task_.write;
+    const bool has_own_order =
+        !write.sequence_by.empty() && write.sequence_by != std::vector{task_.read.column};
+    const bool may_delete = !task_.read.filter.empty() || !task_.read.deleted_when.empty();
+    if (shape_.merges && outlook.may_be_overruled &&
+        (found.different > 0 || (may_delete && found.missing > 0)))
+      return "what was loaded from files that are gone or have changed";
+    if (shape_.merges && has_own_order && found.different > 0)
+      return "rows that may be later in their sequence";
+    if (found.gone == 0 || outlook.is_replaced || write.mode == WriteMode::create) return {};
+    if (place_.open.reads_files || (task_.read.method == ReadMethod::full && !write.mirrors))
+      return "rows from earlier loads, or from elsewhere";
+    const bool keeps_versions = write.mirrors || shape_.key.empty() || found.gone_versions > 0;
+    return !shape_.merges && keeps_versions ? "the earlier versions of the table's rows" : "";
+  }
+
   void require_nothing_lost() const {
     const Differences& found = found_.differences;
     if (found.extra > 0 && found_.unreadable_source_rows > 0 && (shape_.merges || shape_.stamp)) {
@@ -189,12 +222,17 @@ class Repair {
                               count_of(found_.unreadable_source_rows, "row")),
                   "correct the source, and repair again");
     }
+    if (const std::string_view rows = rows_at_stake(); !rows.empty() && !place_.discards_history) {
+      throw Error(ErrorKind::destination, fmt::format("a repair would throw away {}", rows),
+                  "pass --discard-history if that is what you want");
+    }
     if (route_ != Route::reload) return;
     if (found_.pending > 0 && task_.read.method == ReadMethod::changes) {
       throw Error(ErrorKind::destination, "files cannot be written again while changes are pending",
                   "load those first with `inlet run`");
     }
-    if (!place_.discards_history && (found.unchecked > 0 || (found_.pending > 0 && shape_.stamp))) {
+    if (!place_.discards_history &&
+        (found.unchecked + found_.passed_over > 0 || (found_.pending > 0 && shape_.stamp))) {
       throw Error(ErrorKind::destination,
                   "a repair writes the files again, which would throw away the rows that only they have",
                   "pass --discard-history if that is what you want");

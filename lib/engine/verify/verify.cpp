@@ -98,6 +98,8 @@ class Verifier {
     const uint64_t faults = found->differences.faults();
     if (report_.has_committed) {
       report_.faults_left = faults;
+      if (found->differences.extra > 0 && kind_of(*open_.sink) == DestinationKind::files)
+        findings_.warn("a repair replaces only the files that the task wrote; look for others beside them");
       report_.verdict = faults == 0 ? Verdict::repaired : Verdict::different;
       return Step::done;
     }
@@ -172,7 +174,7 @@ Json to_json(const Report& report) {
         .set("extra", differences.extra)
         .set("different", differences.different)
         .set("pending", found->pending)
-        .set("unchecked", differences.unchecked)
+        .set("unchecked", differences.unchecked + found->passed_over)
         .set("rows_rejected", found->rows_rejected)
         .set("examples", Json::array(differences.examples));
     if (found->pending_files > 0) json.set("pending_files", found->pending_files);

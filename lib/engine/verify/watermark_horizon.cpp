@@ -38,7 +38,8 @@ class WatermarkHorizon : public Horizon {
     if (!hasher_) {
       throw Error(ErrorKind::gap,
                   "the source has lost or retyped a column by which the rows last loaded are recognised",
-                  "load it afresh with `inlet refresh`");
+                  place_.open.task.write.merges() ? "load it with `inlet run` first"
+                                                  : "load it afresh with `inlet refresh`");
     }
     start_.emplace(field.type);
     if (has_start_) append_parsed(*start_, *read_.start);
@@ -80,7 +81,7 @@ class WatermarkHorizon : public Horizon {
           fmt::format("left out {} with NULL in the watermark column {}, which no load takes",
                       count_of(unstamped_, "row"), quote(read_.column)));
     }
-    return {};
+    return {.passed_over = unstamped_};
   }
 
   bool has_moved() override { return is_zoned_ && probe_high() != high_; }
