@@ -75,6 +75,11 @@ std::string one_line(std::string_view report) {
   return join(lines, "; ");
 }
 
+bool has_any(std::string_view report, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(
+      phrases, [&](std::string_view phrase) { return report.find(phrase) != std::string_view::npos; });
+}
+
 std::string field_of(const pg_result* result, int name) {
   const char* value = PQresultErrorField(result, name);
   return value != nullptr ? value : "";
@@ -105,7 +110,10 @@ Error destination_error(const pg_result* result) {
 Error connect_error(std::string_view report, bool sent_password) {
   // libpq keeps no SQLSTATE for a failed login. Trying a password again could lock the account.
   const std::string message = "cannot connect to PostgreSQL: " + one_line(report);
-  if (sent_password)
+  const bool was_cut_off =
+      has_any(report, {"server closed the connection", "could not receive data", "EOF detected",
+                       "terminating connection", "the database system is"});
+  if (sent_password && !was_cut_off)
     return {ErrorKind::connection, message, "check the user, the password and the database's name"};
   return Error(ErrorKind::connection, message,
                "check that the server is running, and the URL's host, port, database and TLS settings")
@@ -113,11 +121,9 @@ Error connect_error(std::string_view report, bool sent_password) {
 }
 
 bool tells_of_no_room(std::string_view report) {
-  constexpr std::string_view phrases[] = {"too many clients already", "too many connections for",
-                                          "remaining connection slots are reserved",
-                                          "no more connections allowed", "exceeds max_wal_senders"};
-  return std::ranges::any_of(
-      phrases, [&](std::string_view phrase) { return report.find(phrase) != std::string_view::npos; });
+  return has_any(report, {"too many clients already", "too many connections for",
+                          "remaining connection slots are reserved", "no more connections allowed",
+                          "exceeds max_wal_senders"});
 }
 
 Error lost_connection(std::string_view report) {

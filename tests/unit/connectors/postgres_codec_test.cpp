@@ -3,6 +3,7 @@
 #include <random>
 
 #include "connectors/postgres/copy_decoder.h"
+#include "connectors/postgres/errors.h"
 #include "support.h"
 
 using namespace inlet;
@@ -177,4 +178,10 @@ TEST_CASE("damaged COPY data gives whole rows or an error") {
       REQUIRE(error.kind() == ErrorKind::source);
     }
   }
+}
+
+TEST_CASE("a login is tried again unless the server has refused it") {
+  CHECK(connect_error("server closed the connection unexpectedly", true).retryable());
+  CHECK(connect_error("Connection refused", false).retryable());
+  CHECK_FALSE(connect_error("FATAL:  password authentication failed for user \"me\"", true).retryable());
 }
