@@ -17,7 +17,7 @@ from servers.stores.adls import AdlsDouble
 from servers.stores.emulators import Azurite, Minio
 from servers.stores.google import GoogleDouble
 from support.accounts import real_account
-from support.buckets import behind_proxy, connect, real_bucket
+from support.buckets import behind_proxy, connect, real_bucket, refuse_default_credentials
 from support.environment import EXECUTABLE, SAMPLES, leave_the_clouds, unavailable
 from support.mysql import SETTINGS as MYSQL_SETTINGS
 from support.mysql import MysqlDatabase
@@ -35,6 +35,7 @@ _database_numbers = itertools.count(1)
 
 def pytest_configure():
     leave_the_clouds()
+    refuse_default_credentials()
 
 
 @pytest.hookimpl(tryfirst=True)

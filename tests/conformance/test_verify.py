@@ -1,12 +1,15 @@
 """`inlet verify` finds exactly the damage that another writer has done, and `--repair` takes it away."""
 
 import random
+import tempfile
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyarrow import parquet
 
+from conformance.bucket_stores import InBucket
 from conformance.file_stores import FileStore
 from conformance.store import SqlStore
 from conformance.stores import OdbcPostgres
@@ -32,21 +35,32 @@ def plan(inlet, destination, tmp_path):
 
 def damage(destination, removed, added):
     """Takes the rows with these ids away, and adds others, with a writer that we did not write."""
-    ids = ", ".join(map(str, removed))
+    if isinstance(destination, SqlStore):
+        destination.database.execute(f"delete from t where {among(removed)}")
+        destination.insert("t", [list(row.values()) for row in added])
+    elif isinstance(destination, InBucket):
+        with tempfile.TemporaryDirectory() as name:
+            copy = destination.bucket.download("t", Path(name))
+            damage_folder(destination, copy, removed, added)
+            destination.bucket.upload(copy, "t")
+    else:
+        damage_folder(destination, destination.destination("t")[0], removed, added)
+
+
+def among(ids):
+    return f"id in ({', '.join(map(str, ids))})"
+
+
+def damage_folder(destination, folder, removed, added):
     if isinstance(destination, FileStore):
-        for path in sorted(destination.path("t").glob("part-*")):
+        for path in sorted(folder.glob("part-*")):
             rows = [row for row in destination.read_file(path) if row["id"] not in removed] + added
             destination.write_file(path, pa.Table.from_pylist(rows))
             added = []
-    elif isinstance(destination, SqlStore):
-        destination.database.execute(f"delete from t where id in ({ids})")
-        destination.insert("t", [list(row.values()) for row in added])
-    else:
-        table = DeltaTable(*destination.destination("t"))
-        table.delete(f"id in ({ids})")
-        write_deltalake(
-            table, pa.Table.from_pylist(added, pa.schema(table.schema().to_arrow())), mode="append"
-        )
+        return
+    table = DeltaTable(folder)
+    table.delete(among(removed))
+    write_deltalake(table, pa.Table.from_pylist(added, pa.schema(table.schema().to_arrow())), mode="append")
 
 
 def test_no_value_differs_from_itself(inlet, destination, plan, tmp_path):

@@ -20,6 +20,18 @@ from support.accounts import Account, allow_hosts, real_account
 from support.rows import delta_rs_rows, plain_rows
 
 
+def refuse_default_credentials() -> None:
+    """Without options, delta-rs asks a metadata service for a token, and no variable stops that."""
+    open_table = DeltaTable.__init__
+
+    def open_with_options(self, table_uri, version=None, storage_options=None, *more, **named):
+        is_local = urlsplit(str(table_uri)).scheme in ("", "file")
+        assert is_local or storage_options, f"{table_uri} needs storage_options"
+        open_table(self, table_uri, version, storage_options, *more, **named)
+
+    DeltaTable.__init__ = open_with_options
+
+
 def real_bucket(variable: str) -> Bucket | None:
     """A new folder in the bucket that the variable names, if it is set."""
     account = real_account(variable)
