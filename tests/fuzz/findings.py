@@ -36,6 +36,7 @@ FINDINGS = {
         "numeric-of-no-digits": b"postgres\n1700:4:0\n",
     },
     "logs": {
+        "negative-scale": b"mysql\nid int,n decimal(12,-2)\n",
         "packed-bytes-missing": b"packed\ns string\n" + pack("<QQQ", 1, 2**40, 0),
         "packed-offsets-fall": b"packed\ns string\n" + messages.packed_column(2, b"a", [9, 1]),
         "packed-null-outside": b"packed\nn int\n" + messages.packed_column(1, bytes(4), nulls=[2**32 - 1]),

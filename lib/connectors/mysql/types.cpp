@@ -51,7 +51,7 @@ Type bit_type(uint64_t bits) { return bits == 1 ? TypeId::boolean : integer_type
 
 Type decimal_type(int64_t precision, int64_t scale) {
   precision = std::max<int64_t>({precision, scale, 1});
-  if (precision > Type::precision_max) return TypeId::string;
+  if (precision > Type::precision_max || scale < 0) return TypeId::string;
   return Type::decimal(static_cast<int>(precision), static_cast<int>(scale));
 }
 

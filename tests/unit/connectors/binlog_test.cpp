@@ -5,6 +5,7 @@
 #include "connectors/mysql/changes/effect.h"
 #include "connectors/mysql/changes/row_decoder.h"
 #include "connectors/mysql/changes/transactions.h"
+#include "connectors/mysql/types.h"
 #include "connectors/sql/chunks.h"
 #include "support.h"
 
@@ -98,6 +99,8 @@ bool is_followed(const std::string& text, uint64_t sql_mode = 0) {
     return false;
   }
 }
+
+TEST_CASE("a decimal of a negative scale is text") { CHECK(decimal_type(12, -2) == Type(TypeId::string)); }
 
 TEST_CASE("logged events become changes", "[binlog]") {
   const std::vector<std::string> columns = decode_events(sample_events());
