@@ -51,7 +51,8 @@ def is_dumped_as(actual, dumped):
             return datetime.fromisoformat(actual) == datetime.fromisoformat(dumped)
         case Decimal(), Decimal() | int() if actual != dumped:
             # It prints floats with seven digits, and doubles with fourteen.
-            return dumped in (Decimal(f"{actual:.6e}"), Decimal(f"{actual:.13e}"))
+            single = pa.scalar(float(actual), pa.float32()).as_py()
+            return dumped in (Decimal(f"{single:.6e}"), Decimal(f"{actual:.13e}"))
     return actual == dumped
 
 
@@ -104,6 +105,10 @@ def test_files_that_pyarrow_writes(inlet, tmp_path, seed):
         stripe_size=rng.choice([1024, 2**26]),
         batch_size=rng.choice([100, 1024]),
     )
+    # Its writer now and then zeroes a number in a struct within a struct, and its own reader shows that.
+    for place, column in enumerate(orc.read_table(path).columns):
+        if pa.types.is_struct(column.type):
+            table = table.set_column(place, table.field(place), column.cast(table.field(place).type))
     assert_prints(inlet, path, table)
 
 
