@@ -79,12 +79,15 @@ std::optional<std::string> refresh_delay(const RefreshSpec& spec) {
   return fmt::format("a refresh waits for a run in its window, the hour from {}", format_instant(start));
 }
 
+Error would_throw_away(std::string_view action, std::string_view rows) {
+  return {ErrorKind::destination, fmt::format("{} would throw away {}", action, rows),
+          "pass --discard-history if that is what you want"};
+}
+
 void require_history_given_up(const Task& task, const DestinationState& destination, bool discards_history,
                               std::string_view action) {
   const std::string_view history = history_at_stake(task, destination);
-  if (discards_history || history.empty()) return;
-  throw Error(ErrorKind::destination, fmt::format("{} would throw away {}", action, history),
-              "pass --discard-history if that is what you want");
+  if (!discards_history && !history.empty()) throw would_throw_away(action, history);
 }
 
 bool may_refresh_itself(const Task& task, const DestinationState& destination) {

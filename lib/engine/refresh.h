@@ -31,6 +31,8 @@ std::optional<int64_t> last_refresh_micros(const std::optional<Position>& positi
 /// None if a refresh may start now; else the warning that says until when it waits.
 std::optional<std::string> refresh_delay(const RefreshSpec& spec);
 
+/// The refusal that --discard-history lifts.
+Error would_throw_away(std::string_view action, std::string_view rows);
 /// Throws if the refresh would lose what the source no longer has, and the user has not agreed to that.
 void require_history_given_up(const Task& task, const DestinationState& destination, bool discards_history,
                               std::string_view action = "a refresh");

@@ -145,9 +145,8 @@ def test_what_a_watermark_cannot_see_is_repaired(inlet, job, database):
         database.execute(statement)
     report = job.repair()
     assert keys_named(report) == {"extra": [1], "different": [2], "missing": [10]}
-    assert (report["pending"], report["unchecked"]) == (2, 1) and "NULL in the watermark" in report[
-        "warnings"
-    ][0]
+    assert (report["pending"], report["unchecked"]) == (2, 1)
+    assert "NULL in the watermark" in report["warnings"][0]
     assert job.ids() == list(range(2, 11))
     assert job.run()["rows_written"] == 2
     assert_same_rows(job.rows(), database.rows("select * from items where id < 12"))

@@ -222,10 +222,8 @@ class Repair {
                               count_of(found_.unreadable_source_rows, "row")),
                   "correct the source, and repair again");
     }
-    if (const std::string_view rows = rows_at_stake(); !rows.empty() && !place_.discards_history) {
-      throw Error(ErrorKind::destination, fmt::format("a repair would throw away {}", rows),
-                  "pass --discard-history if that is what you want");
-    }
+    if (const std::string_view rows = rows_at_stake(); !rows.empty() && !place_.discards_history)
+      throw would_throw_away("a repair", rows);
     if (route_ != Route::reload) return;
     if (found_.pending > 0 && task_.read.method == ReadMethod::changes) {
       throw Error(ErrorKind::destination, "files cannot be written again while changes are pending",
@@ -233,9 +231,7 @@ class Repair {
     }
     if (!place_.discards_history &&
         (found.unchecked + found_.passed_over > 0 || (found_.pending > 0 && shape_.stamp))) {
-      throw Error(ErrorKind::destination,
-                  "a repair writes the files again, which would throw away the rows that only they have",
-                  "pass --discard-history if that is what you want");
+      throw would_throw_away("a repair writes the files again, which", "the rows that only they have");
     }
   }
 
